@@ -1,0 +1,61 @@
+//! Slim, typed views of API objects: only the fields that some answer depends on.
+//!
+//! They are read from what the API server stores, so they assume its validation but not its defaults.
+
+mod map;
+mod meta;
+mod node;
+mod pod;
+mod pod_spec;
+mod policy;
+mod selector;
+mod storage;
+mod workload;
+
+pub use map::{Labels, Map, ResourceList};
+pub use meta::{IntOrPercent, Meta, OwnerReference, Time};
+pub use node::*;
+pub use pod::*;
+pub use pod_spec::*;
+pub use policy::*;
+pub use selector::*;
+pub use storage::*;
+pub use workload::*;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+
+/// Reads a view from full JSON. As in the API server, `null` means absent. The error names the field.
+pub fn view<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    T::deserialize(value).or_else(|_| {
+        let mut value = value.clone();
+        drop_nulls(&mut value);
+        serde_path_to_error::deserialize(value).map_err(|error| format!("{}: {}", error.path(), error.inner()))
+    })
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// Declares a view: camelCase on the wire, every field optional, comparable and hashable so that equal ones can be
+/// shared.
+macro_rules! views {
+    ($($(#[$about:meta])* pub struct $name:ident { $($body:tt)* })*) => {$(
+        #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $(#[$about])*
+        pub struct $name { $($body)* }
+    )*};
+}
+pub(crate) use views;

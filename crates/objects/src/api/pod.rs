@@ -1,0 +1,160 @@
+//! Pods, small enough that 150,000 of them fit in memory with ease.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use smallvec::SmallVec;
+
+use super::{Meta, PodSpec, Resources, Time, views};
+use crate::Name;
+
+/// How long a bound pod may be unready before it counts as failing.
+const UNREADY_LIMIT_SECONDS: i64 = 300;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(from = "WirePod")]
+pub struct Pod {
+    pub metadata: Meta,
+    /// Shared with the pods whose spec is the same.
+    pub spec: Arc<PodSpec>,
+    pub node: Option<Name>,
+    pub nominated_node: Option<Name>,
+    pub phase: Phase,
+    pub ready: bool,
+    /// When `ready` last changed.
+    pub ready_changed: Option<Time>,
+    pub started: Option<Time>,
+    /// The most restarts of any container, and of any sidecar.
+    pub restarts: (u32, u32),
+    /// Why a container is waiting, such as `CrashLoopBackOff`.
+    pub waiting: Option<Name>,
+}
+
+impl Pod {
+    pub fn name(&self) -> Name {
+        self.metadata.name
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn is_serving(&self) -> bool {
+        self.ready && !self.is_terminating() && !self.is_finished()
+    }
+
+    /// Bound, and in a back-off or configuration error or long unready: it will not get ready by itself.
+    pub fn is_failing(&self, now: Option<Time>) -> bool {
+        let since = self.ready_changed.or(self.started).or(self.metadata.creation_timestamp);
+        let long_unready =
+            now.zip(since).is_some_and(|(now, since)| now.as_second() - since.as_second() >= UNREADY_LIMIT_SECONDS);
+        self.node.is_some() && !self.ready && (self.waiting.is_some_and(|reason| is_failure(&reason)) || long_unready)
+    }
+}
+
+fn is_failure(waiting_reason: &str) -> bool {
+    waiting_reason.ends_with("BackOff")
+        || waiting_reason.ends_with("Error")
+        || waiting_reason.starts_with("Err")
+        || waiting_reason == "InvalidImageName"
+}
+
+views! {
+    #[derive(Copy)]
+    pub struct Condition {
+        #[serde(rename = "type")]
+        pub kind: Name,
+        pub status: Name,
+        pub reason: Name,
+        pub last_transition_time: Option<Time>,
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WirePod {
+    metadata: Meta,
+    spec: PodSpec,
+    status: WireStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireStatus {
+    phase: Phase,
+    start_time: Option<Time>,
+    nominated_node_name: Option<Name>,
+    conditions: SmallVec<[Condition; 6]>,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: Name,
+    restart_count: u32,
+    state: ContainerState,
+    resources: Option<Resources>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    waiting: Option<Waiting>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Waiting {
+    reason: Name,
+}
+
+impl From<WirePod> for Pod {
+    fn from(WirePod { metadata, mut spec, status }: WirePod) -> Self {
+        let statuses = || status.init_container_statuses.iter().chain(&status.container_statuses);
+        // While a resize is under way, a pod holds the larger of what it asks for and what it has.
+        let infeasible = status.conditions.iter().any(|c| c.kind == "PodResizePending" && c.reason == "Infeasible");
+        for container in spec.containers.iter_mut().chain(spec.init_containers.iter_mut().filter(|c| c.is_sidecar())) {
+            match statuses().find(|s| s.name == container.name).and_then(|s| s.resources.as_ref()) {
+                Some(held) if infeasible => container.resources.requests = held.requests.clone(),
+                Some(held) => container.resources.requests.merge(&held.requests, Ord::max),
+                None => {}
+            }
+        }
+        let is_sidecar = |s: &&ContainerStatus| spec.init_containers.iter().any(|c| c.name == s.name && c.is_sidecar());
+        let restarts = (
+            status.container_statuses.iter().map(|s| s.restart_count).max().unwrap_or(0),
+            status.init_container_statuses.iter().filter(is_sidecar).map(|s| s.restart_count).max().unwrap_or(0),
+        );
+        let reasons = || statuses().filter_map(|s| Some(s.state.waiting.as_ref()?.reason));
+        let ready = status.conditions.iter().find(|condition| condition.kind == "Ready");
+        Self {
+            metadata,
+            node: spec.node_name.take().filter(|node| !node.is_empty()),
+            spec: Arc::new(spec),
+            nominated_node: status.nominated_node_name.filter(|node| !node.is_empty()),
+            phase: status.phase,
+            ready: ready.is_some_and(|condition| condition.status == "True"),
+            ready_changed: ready.and_then(|condition| condition.last_transition_time),
+            started: status.start_time,
+            restarts,
+            waiting: reasons().find(|reason| is_failure(reason)).or_else(|| reasons().next()),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! What the API server stores when an object is applied: merges, defaults and validation.

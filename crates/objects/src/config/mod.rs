@@ -1,0 +1,41 @@
+//! `plimsoll.toml`.
+
+pub mod audit;
+mod pools;
+mod workloads;
+
+use serde::Deserialize;
+
+pub use pools::Pool;
+pub use workloads::{Intent, MinServing, WorkloadSettings};
+
+use crate::InputError;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    #[serde(rename = "pool")]
+    pub pools: Vec<Pool>,
+    #[serde(rename = "workload")]
+    pub workloads: Vec<WorkloadSettings>,
+    pub audit: audit::AuditConfig,
+}
+
+impl Config {
+    pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
+        toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+            InputError::new(file, error.message()).at(before.matches('\n').count() as u32 + 1, column as u32)
+        })
+    }
+}
+
+/// Reads a value that is written as text, or as a bare number, and parsed with `FromStr`.
+fn from_text<'de, D: serde::Deserializer<'de>, T: std::str::FromStr<Err = String>>(input: D) -> Result<T, D::Error> {
+    match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text.parse(),
+        other => other.to_string().parse(),
+    }
+    .map_err(serde::de::Error::custom)
+}

@@ -1,0 +1,30 @@
+//! YAML and JSON to API objects, the snapshot format, and what the API server does to an object that is applied.
+//! Knows nothing of the network or of scheduling.
+
+pub mod api;
+pub mod apply;
+pub mod change;
+pub mod config;
+pub mod error;
+pub mod key;
+pub mod manifest;
+pub mod quantity;
+pub mod redact;
+pub mod release;
+pub mod snapshot;
+pub mod source;
+pub mod trace;
+
+pub use error::InputError;
+pub use key::ObjectKey;
+pub use quantity::Quantity;
+pub use snapshot::Snapshot;
+pub use source::{Document, FieldPath, Location};
+
+/// An interned string: copied, compared and hashed as a pointer, ordered as text.
+pub type Name = ustr::Ustr;
+
+/// Interns `text`.
+pub fn name(text: &str) -> Name {
+    ustr::ustr(text)
+}

@@ -1,0 +1,1 @@
+//! Manifests as people bring them, read as kubectl reads them.

@@ -1,0 +1,1 @@
+//! Keeps secret and literal values out of snapshots.

@@ -1,0 +1,1 @@
+//! Helm's release records, and what an upgrade of a release would write.

@@ -1,0 +1,148 @@
+//! Finds the items of a JSON list in a stream of bytes, without parsing them.
+
+use std::ops::Range;
+
+/// The length of the object or array that `bytes` starts with, or `None` when it does not end there.
+fn container_length(bytes: &[u8]) -> Option<usize> {
+    let (mut depth, mut at) = (0usize, 0);
+    while let Some(byte) = bytes.get(at) {
+        at += 1;
+        match byte {
+            b'"' => at += string_rest(&bytes[at..])?,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth <= 1 => return Some(at),
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// The length up to and with the closing quote. Strings are short, so a word at a time beats a vector search.
+fn string_rest(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let marks = |word: u64, byte: u8| {
+        let other = word ^ (ONES * u64::from(byte));
+        other.wrapping_sub(ONES) & !other & (ONES << 7)
+    };
+    let mut at = 0;
+    loop {
+        if let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
+            let found = marks(word, b'"') | marks(word, b'\\');
+            at += found.trailing_zeros() as usize / 8;
+            if found == 0 {
+                continue;
+            }
+        }
+        match bytes.get(at)? {
+            b'"' => return Some(at + 1),
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Place {
+    #[default]
+    BetweenDocuments,
+    InDocument,
+    InItems,
+}
+
+/// What [`Splitter::split`] found, in order.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Piece {
+    Item(Range<usize>),
+    /// A top-level document with its `items` emptied.
+    Document(Vec<u8>),
+}
+
+/// The offset of a byte that cannot stand where it does.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Unexpected(pub usize);
+
+#[derive(Debug, Default)]
+pub struct Splitter {
+    place: Place,
+    /// The current document so far, less its items and white space.
+    shell: Vec<u8>,
+}
+
+impl Splitter {
+    /// Takes the whole pieces at the start of `bytes`, and returns them with how many bytes they used.
+    pub fn split(&mut self, bytes: &[u8]) -> Result<(Vec<Piece>, usize), Unexpected> {
+        let (mut pieces, mut at) = (Vec::new(), 0);
+        while let Some(&byte) = bytes.get(at) {
+            let rest = &bytes[at..];
+            let length = match (self.place, byte) {
+                (_, b' ' | b'\n' | b'\r' | b'\t') | (Place::InItems, b',') => Some(1),
+                (Place::BetweenDocuments, b'{') => self.enter(Place::InDocument, byte),
+                (Place::InDocument, b'[') if self.shell.ends_with(b"\"items\":") => self.enter(Place::InItems, byte),
+                (Place::InItems, b']') => self.enter(Place::InDocument, byte),
+                (Place::InItems, b'{') => {
+                    container_length(rest).inspect(|length| pieces.push(Piece::Item(at..at + length)))
+                }
+                (Place::InDocument, b'}') => {
+                    self.enter(Place::BetweenDocuments, byte);
+                    pieces.push(Piece::Document(std::mem::take(&mut self.shell)));
+                    Some(1)
+                }
+                (Place::InDocument, _) => match byte {
+                    b'{' | b'[' => container_length(rest),
+                    b'"' => string_rest(&rest[1..]).map(|length| length + 1),
+                    _ => Some(1),
+                }
+                .inspect(|length| self.shell.extend_from_slice(&rest[..*length])),
+                _ => return Err(Unexpected(at)),
+            };
+            let Some(length) = length else { break };
+            at += length;
+        }
+        Ok((pieces, at))
+    }
+
+    pub fn is_between_documents(&self) -> bool {
+        self.place == Place::BetweenDocuments
+    }
+
+    /// The current document's text before its items.
+    pub fn shell(&self) -> &[u8] {
+        &self.shell
+    }
+
+    fn enter(&mut self, place: Place, byte: u8) -> Option<usize> {
+        self.place = place;
+        self.shell.push(byte);
+        Some(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_same_pieces_wherever_the_stream_is_cut() {
+        let text = br#"{"kind":"List", "items" : [ {"a":"}\"\\","long":"0123456789\"abcdef"} , {"b":[{}]} ],"z":{"items":[1]}} {"c":1}"#;
+        for cut in 0..text.len() {
+            let (mut splitter, mut found, mut start) = (Splitter::default(), Vec::new(), 0);
+            for end in [cut, text.len()] {
+                let window = &text[start..end];
+                let (pieces, used) = splitter.split(window).unwrap();
+                found.extend(pieces.into_iter().map(|piece| match piece {
+                    Piece::Item(range) => String::from_utf8(window[range].to_vec()).unwrap(),
+                    Piece::Document(shell) => String::from_utf8(shell).unwrap(),
+                }));
+                start += used;
+            }
+            let expected = [
+                r#"{"a":"}\"\\","long":"0123456789\"abcdef"}"#,
+                r#"{"b":[{}]}"#,
+                r#"{"kind":"List","items":[],"z":{"items":[1]}}"#,
+                r#"{"c":1}"#,
+            ];
+            assert_eq!(found, expected, "cut at {cut}");
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Load traces for autoscaler replay.

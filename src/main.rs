@@ -1,1 +1,31 @@
-fn main(){}
+//! Arguments and wiring. The logic is in the crates.
+
+mod change;
+mod cluster;
+mod commands;
+mod exit;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use exit::Exit;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Debug, Parser)]
+#[command(name = "plimsoll", version, about, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
+        output::say(&format!("error: {error:#}"));
+        Exit::NoAnswer
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,1 +1,11 @@
+//! Everything with an effect: the API client, child processes, helm, the lease, the sweep. Reports progress as typed
+//! events and knows nothing of how they are printed.
 
+pub mod api;
+pub mod collect;
+pub mod deploy;
+pub mod helm;
+pub mod process;
+pub mod prometheus;
+pub mod slack;
+pub mod volumes;

@@ -1,1 +1,15 @@
+//! Answers as text, JSON, Markdown, SARIF and HTML. The JSON wire types here are the versioned contract; they are
+//! kept apart from the types that the answers are worked out in.
 
+pub mod audit;
+pub mod deploy;
+pub mod drill;
+pub mod fit;
+pub mod hpa;
+pub mod html;
+pub mod json;
+pub mod markdown;
+pub mod plan;
+pub mod spread;
+pub mod text;
+pub mod volumes;

@@ -1,1 +1,1 @@
-
+//! A real control plane on loopback, for tests.

@@ -110,7 +110,9 @@ impl IntOrPercent {
     fn scaled(self, total: u32, bias: u64) -> u32 {
         match self {
             Self::Int(count) => count,
-            Self::Percent(share) => u32::try_from((u64::from(share) * u64::from(total) + bias) / 100).unwrap_or(u32::MAX),
+            Self::Percent(share) => {
+                u32::try_from((u64::from(share) * u64::from(total) + bias) / 100).unwrap_or(u32::MAX)
+            }
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::de::{Deserialize, Deserializer};
 
-use super::{ClaimSpec, Effect, LabelSelector, Labels, Meta, NodeSelector, NodeSelectorTerm, ResourceList, Taint, views};
+use super::{
+    ClaimSpec, Effect, LabelSelector, Labels, Meta, NodeSelector, NodeSelectorTerm, ResourceList, Taint, views,
+};
 use crate::Name;
 
 views! {

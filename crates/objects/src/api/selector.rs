@@ -156,8 +156,13 @@ fn read_clause(clause: &str) -> Option<Requirement> {
     {
         (operator, list.split(',').map(str::trim).collect())
     } else {
-        let signs =
-            [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
+        let signs = [
+            ("!=", Operator::NotIn),
+            ("==", Operator::In),
+            ("=", Operator::In),
+            (">", Operator::Gt),
+            ("<", Operator::Lt),
+        ];
         signs.into_iter().find_map(|(sign, operator)| Some((operator, vec![rest.strip_prefix(sign)?.trim()])))?
     };
     let well_formed =

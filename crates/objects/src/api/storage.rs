@@ -130,7 +130,8 @@ impl StorageClass {
 
     pub fn allows(&self, node_labels: &Labels) -> bool {
         let accepts = |term: &TopologyTerm| {
-            !term.match_label_expressions.is_empty() && term.match_label_expressions.iter().all(|r| r.matches(node_labels))
+            !term.match_label_expressions.is_empty()
+                && term.match_label_expressions.iter().all(|r| r.matches(node_labels))
         };
         self.allowed_topologies.is_empty() || self.allowed_topologies.iter().any(accepts)
     }

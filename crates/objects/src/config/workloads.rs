@@ -81,13 +81,16 @@ impl Config {
     /// The `plimsoll.dev/min-serving` annotation, else the configuration.
     pub fn min_serving(&self, workload: &ObjectKey, annotations: &Labels) -> Result<Option<MinServing>, String> {
         match annotations.find("plimsoll.dev/min-serving") {
-            Some(text) => text.parse().map(Some).map_err(|cause| format!("{workload}: plimsoll.dev/min-serving: {cause}")),
+            Some(text) => {
+                text.parse().map(Some).map_err(|cause| format!("{workload}: plimsoll.dev/min-serving: {cause}"))
+            }
             None => Ok(self.settings_for(workload).find_map(|settings| settings.min_serving)),
         }
     }
 
     fn settings_for(&self, workload: &ObjectKey) -> impl Iterator<Item = &WorkloadSettings> {
-        let fits = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|w| w.eq_ignore_ascii_case(actual));
+        let fits =
+            |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|w| w.eq_ignore_ascii_case(actual));
         self.workloads.iter().rev().filter(move |settings| {
             fits(&settings.namespace, &workload.namespace)
                 && fits(&settings.kind, &workload.kind)

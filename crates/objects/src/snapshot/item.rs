@@ -81,7 +81,8 @@ impl Item {
         if head.kind.is_empty() || head.api_version.is_empty() || head.metadata.name.is_empty() {
             return Err("an item needs apiVersion, kind and metadata.name".to_owned());
         }
-        let stored = Stored { api_version: head.api_version, kind: head.kind, metadata: head.metadata, json: json.into() };
+        let stored =
+            Stored { api_version: head.api_version, kind: head.kind, metadata: head.metadata, json: json.into() };
         let is_core = |kind: &str| stored.api_version == "v1" && stored.kind == kind;
         let pod: Option<Pod> = is_core("Pod").then(|| stored.view()).transpose()?;
         let node = is_core("Node").then(|| stored.view()).transpose()?;

@@ -136,7 +136,8 @@ fn read_json(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError
         let (next, added) = rayon::join(
             || blocks.next(),
             || {
-                let parsed: Vec<_> = (0..block.pieces.len()).into_par_iter().map(|at| parse(file, &block, at)).collect();
+                let parsed: Vec<_> =
+                    (0..block.pieces.len()).into_par_iter().map(|at| parse(file, &block, at)).collect();
                 parsed.into_iter().try_for_each(|parsed| {
                     match parsed? {
                         Parsed::Item(item) => builder.add(item),
@@ -151,9 +152,10 @@ fn read_json(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError
     }
     match header {
         _ if empty => Err(InputError::new(file, "the file is empty")),
-        Some(Header { format, .. }) if format > FORMAT => {
-            Err(InputError::new(file, format!("snapshot format {format} needs a newer plimsoll; this one reads {FORMAT}")))
-        }
+        Some(Header { format, .. }) if format > FORMAT => Err(InputError::new(
+            file,
+            format!("snapshot format {format} needs a newer plimsoll; this one reads {FORMAT}"),
+        )),
         header => Ok(builder.finish(header)),
     }
 }

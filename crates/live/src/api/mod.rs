@@ -1,0 +1,1 @@
+//! A blocking API client with a deadline on every call.

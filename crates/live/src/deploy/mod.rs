@@ -1,0 +1,1 @@
+//! A Helm deploy that cannot hang or stay locked.

@@ -1,0 +1,1 @@
+//! Child processes that end by their deadline.

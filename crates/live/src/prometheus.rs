@@ -1,0 +1,1 @@
+//! Load traces from Prometheus.

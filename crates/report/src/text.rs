@@ -1,0 +1,39 @@
+//! Terminal text: colours, columns, and users' text made inert.
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+pub const PLAIN: Style = Style::new();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// One line with its control characters spelt out, so that a name or message cannot drive the terminal.
+pub fn inert(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub fn styled(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", inert(text))
+}
+
+/// `1 pod`, `2 pods`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Lines up rows of styled cells, each line after `indent`.
+pub fn columns(indent: &str, rows: &[Vec<(Style, String)>]) -> String {
+    let width = |column: usize| rows.iter().filter_map(|row| Some(inert(&row.get(column)?.1).width())).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |row: &Vec<(Style, String)>| {
+        let cell = |((style, text), width): (&(Style, String), &usize)| match text.is_empty() {
+            true => " ".repeat(width + 2),
+            false => styled(*style, text) + &" ".repeat(width - inert(text).width() + 2),
+        };
+        format!("{indent}{}\n", row.iter().zip(&widths).map(cell).collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}

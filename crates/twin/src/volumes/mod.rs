@@ -1,0 +1,1 @@
+//! Which volumes are abandoned, and which may be swept.

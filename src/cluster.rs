@@ -1,0 +1,1 @@
+//! Which cluster a command asks, and reading its state.

@@ -1,0 +1,126 @@
+//! What a drill says.
+
+use objects::change::NotChecked;
+use objects::config::Intent;
+use objects::{Name, ObjectKey};
+
+use crate::answer::{Evidence, NewNodes, Problem, Remedy, Span, Step};
+use crate::plan::StateLoss;
+
+#[derive(Debug, Clone, Default)]
+pub struct Drill {
+    /// The worst first; those with the same result are neighbours.
+    pub scenarios: Vec<Scenario>,
+    /// Found only when every scenario is tried.
+    pub concentrations: Vec<Concentration>,
+    pub not_checked: Vec<NotChecked>,
+}
+
+impl Drill {
+    pub fn fails(&self) -> bool {
+        self.scenarios.iter().any(Scenario::fails)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    /// `lose node-0`, `lose zone-a`, `drain node-0`.
+    pub name: String,
+    pub kind: ScenarioKind,
+    pub nodes: Vec<Name>,
+    /// Scenarios with the same result share a number, counted from 0 in the order of the ranking.
+    pub group: usize,
+    pub evidence: Evidence,
+    pub blocked: Blocked,
+    /// What stops the drain.
+    pub blockers: Vec<Blocker>,
+    /// Every workload with a pod on an affected node, the worst hit first.
+    pub workloads: Vec<Impact>,
+    /// Services that have no ready pod at the worst moment.
+    pub services_down: Vec<ObjectKey>,
+    pub nodes_needed: Vec<NewNodes>,
+    /// For a loss: what happens when, from the cluster's tolerations and upstream's default timers.
+    pub timeline: Vec<Moment>,
+    /// One run, for the first scenario of a group, as far as a budget allows; else empty.
+    pub example: Vec<Step>,
+    /// For the first scenario of a failing group, as far as a budget allows. Each clears at least one failure.
+    pub remedies: Vec<Remedy>,
+}
+
+impl Scenario {
+    pub fn fails(&self) -> bool {
+        self.blocked != Blocked::Never || self.workloads.iter().any(|impact| impact.failure.is_some())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ScenarioKind {
+    /// The nodes go silent and their objects stay.
+    Lose,
+    /// The nodes go silent and their objects are deleted.
+    Delete,
+    Drain,
+    Upgrade,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Blocked {
+    Never,
+    Sometimes,
+    Always,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blocker {
+    pub pod: ObjectKey,
+    /// The disruption budgets that refuse the eviction; none for a pod with no controller.
+    pub budgets: Vec<ObjectKey>,
+    pub message: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Impact {
+    pub key: ObjectKey,
+    pub desired: u32,
+    pub ready_before: u32,
+    /// At the worst moment.
+    pub ready_during: Span,
+    pub ready_after: Span,
+    pub intent: Intent,
+    /// Why this fails the drill.
+    pub failure: Option<Failure>,
+    /// Why pods cannot come back.
+    pub problems: Vec<Problem>,
+    /// Its replacement pods are placed by something outside the model, so `ready_after` spans both outcomes.
+    pub unknown: Option<String>,
+    pub state_loss: Vec<StateLoss>,
+    /// Seconds from a loss until its last replacement pod is created and can start; `None` for a drain, or never.
+    pub recovers_after: Option<u32>,
+}
+
+/// From the mildest to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Failure {
+    /// Fewer serve than `min-serving` asks for.
+    BelowMinimum { required: u32 },
+    /// It stays short.
+    CannotRecover,
+    /// It wants two or more replicas and drops to none.
+    Outage,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Moment {
+    pub seconds: u32,
+    pub event: String,
+}
+
+/// A weakness that shows without any failure.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Concentration {
+    /// `stateful-on-one-node`, `stateful-in-one-zone` or `pool-of-one`.
+    pub id: &'static str,
+    pub message: String,
+    pub nodes: Vec<Name>,
+    pub workloads: Vec<ObjectKey>,
+}

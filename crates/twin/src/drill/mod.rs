@@ -1,0 +1,5 @@
+//! What does losing or draining nodes do?
+
+mod answer;
+
+pub use answer::*;

@@ -1,0 +1,127 @@
+//! What a plan says.
+
+use std::collections::BTreeMap;
+
+use objects::change::{NotChecked, Note, Rejection};
+use objects::{Name, ObjectKey};
+
+use crate::answer::{Cause, Evidence, NewNodes, Problem, Remedy, Span, Step};
+
+/// From the best to the worst; where several apply, the worst wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Lands,
+    NeedsNodes,
+    Unknown,
+    MayStall,
+    Stalls,
+    Rejected,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 6] =
+        [Self::Lands, Self::NeedsNodes, Self::Unknown, Self::MayStall, Self::Stalls, Self::Rejected];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Lands => "lands",
+            Self::NeedsNodes => "needs-nodes",
+            Self::Unknown => "unknown",
+            Self::MayStall => "may-stall",
+            Self::Stalls => "stalls",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub verdict: Verdict,
+    pub evidence: Evidence,
+    /// In the order of the change, hooks included. A workload that is refused has no entry, only a rejection.
+    pub workloads: Vec<WorkloadPlan>,
+    pub rejections: Vec<Rejection>,
+    /// The change's own notes, then the twin's warnings: lost state, a Service with no ready pod, skew and so on.
+    pub notes: Vec<Note>,
+    pub not_checked: Vec<NotChecked>,
+    /// Pods that are preempted.
+    pub displaced: Vec<Displaced>,
+    /// What the node autoscaler has to add, in the run that needs the most.
+    pub nodes_needed: Vec<NewNodes>,
+    /// One whole run: a failing one if there is any.
+    pub example: Vec<Step>,
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkloadPlan {
+    pub key: ObjectKey,
+    /// The Helm hook event that it runs for.
+    pub hook: Option<String>,
+    pub verdict: Verdict,
+    pub causes: Vec<Cause>,
+    pub edit: EditKind,
+    /// What changed, in short phrases, the weightiest first: `image v41 → v42`, `+ required anti-affinity`.
+    pub changes: Vec<String>,
+    /// How many pods it wants afterwards.
+    pub desired: u32,
+    /// Its present pods that are gone at the end.
+    pub pods_removed: Span,
+    /// Its present pods that go in at least one run.
+    pub replaced: Vec<ReplacedPod>,
+    /// Its present pods that stay in every run.
+    pub kept: Vec<Name>,
+    pub serving_now: u32,
+    /// The fewest ready pods at any moment.
+    pub min_serving: u32,
+    /// What goes with its replaced pods.
+    pub state_loss: Vec<StateLoss>,
+    /// By topology key, how its pods can be spread at the end of the runs where it completes, the most skewed first.
+    pub spread: BTreeMap<Name, Vec<Ending>>,
+    /// False when sampled, or cut at the 100 most skewed.
+    pub spread_complete: bool,
+    pub problems: Vec<Problem>,
+    /// For `unknown`: each thing outside the model that it depends on, with what would settle it. May span lines.
+    pub unknowns: Vec<String>,
+    /// For `may-stall`: one run in which it does not complete.
+    pub failing_run: Vec<Step>,
+    /// Any one of these makes it land, or, when it lands, keeps it within its `maxSkew`.
+    pub remedies: Vec<Remedy>,
+}
+
+/// Pods by domain. Domains with none are left out.
+pub type Ending = BTreeMap<Name, u32>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EditKind {
+    Created,
+    Changed,
+    Unchanged,
+    Deleted,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReplacedPod {
+    pub name: Name,
+    pub node: Option<Name>,
+    /// False when it stays in some runs.
+    pub certain: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StateLoss {
+    /// `emptyDir "queue"`, `the data of redis, which has no volume`.
+    pub what: String,
+    /// A broker's or database's data, or annotated `plimsoll.dev/unsaved-state: "true"`; false for scratch space.
+    pub unsaved: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Displaced {
+    pub namespace: Name,
+    pub name: Name,
+    pub node: Name,
+    /// The workload that it belongs to.
+    pub owner: ObjectKey,
+    /// False when it is spared in some runs.
+    pub certain: bool,
+}

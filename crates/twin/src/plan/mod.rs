@@ -1,0 +1,5 @@
+//! Will this change land?
+
+mod answer;
+
+pub use answer::*;

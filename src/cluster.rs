@@ -1,1 +1,183 @@
 //! Which cluster a command asks, and reading its state.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use jiff::{SignedDuration, Timestamp};
+use live::api::{Client, Overrides, Target};
+use live::collect::{self, Progress, Wanted};
+use objects::Snapshot;
+use objects::config::Config;
+use objects::snapshot::Header;
+
+use crate::output::{self, Activity};
+
+const CONFIG_FILE: &str = "plimsoll.toml";
+
+/// How to reach a live cluster.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ConnectionArgs {
+    /// The kubeconfig file [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, visible_alias = "kube-context", value_name = "NAME")]
+    pub context: Option<String>,
+    /// The namespace [default: the context's, or "default"]
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// Give up on an API request after this long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    pub request_timeout: Duration,
+}
+
+impl ConnectionArgs {
+    pub fn overrides(&self) -> Overrides {
+        let Self { kubeconfig, context, namespace, .. } = self.clone();
+        Overrides { kubeconfig, context, namespace, ..Overrides::default() }
+    }
+
+    pub fn connect(&self) -> anyhow::Result<Client> {
+        self.connect_with(self.overrides())
+    }
+
+    pub fn connect_with(&self, overrides: Overrides) -> anyhow::Result<Client> {
+        Ok(Client::new(Target::resolve(overrides)?, self.request_timeout))
+    }
+}
+
+/// A live cluster or a snapshot of one, and the settings that go with it.
+#[derive(Debug, Clone, clap::Args)]
+pub struct ClusterArgs {
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+    /// Ask a saved snapshot instead of a live cluster
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    pub snapshot: Option<PathBuf>,
+    /// The settings file [default: ./plimsoll.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    pub config: Option<PathBuf>,
+}
+
+impl ClusterArgs {
+    /// Reads the kubeconfig, unless there is a snapshot. Nothing is dialled yet.
+    pub fn open(&self) -> anyhow::Result<Cluster> {
+        self.open_with(self.connection.overrides())
+    }
+
+    pub fn open_with(&self, overrides: Overrides) -> anyhow::Result<Cluster> {
+        Ok(match &self.snapshot {
+            Some(path) => Cluster::Saved {
+                path: path.clone(),
+                namespace: overrides.namespace.unwrap_or_else(|| "default".into()),
+            },
+            None => Cluster::Live(self.connection.connect_with(overrides)?),
+        })
+    }
+
+    /// The `-n` that was given, for commands that otherwise look at every namespace.
+    pub fn namespace(&self) -> Option<&str> {
+        self.connection.namespace.as_deref()
+    }
+
+    pub fn config(&self) -> anyhow::Result<Config> {
+        config(self.config.as_deref())
+    }
+
+    /// Opens the cluster and reads it, for a command that asks nothing more of it.
+    pub fn load(&self, wanted: &Wanted) -> anyhow::Result<&'static Snapshot> {
+        self.open()?.load(wanted).map(keep)
+    }
+}
+
+pub enum Cluster {
+    Live(Client),
+    Saved { path: PathBuf, namespace: String },
+}
+
+impl Cluster {
+    pub fn client(&self) -> Option<&Client> {
+        match self {
+            Self::Live(client) => Some(client),
+            Self::Saved { .. } => None,
+        }
+    }
+
+    /// Where objects that name no namespace go.
+    pub fn default_namespace(&self) -> &str {
+        match self {
+            Self::Live(client) => client.target().namespace(),
+            Self::Saved { namespace, .. } => namespace,
+        }
+    }
+
+    /// Reads what is wanted from a live cluster, or all of a snapshot, and warns of what was forbidden.
+    pub fn load(&self, wanted: &Wanted) -> anyhow::Result<Snapshot> {
+        let Self::Saved { path, .. } = self else { return self.extend(Snapshot::default(), wanted) };
+        let file = path.display().to_string();
+        let input = std::fs::File::open(path).with_context(|| format!("cannot read the snapshot {file}"))?;
+        let snapshot = output::spin("Reading the snapshot", || objects::snapshot::read(&file, input))?;
+        if let Some(taken) = snapshot.header.taken {
+            let age = Timestamp::now().duration_since(taken).try_into().unwrap_or_default();
+            output::say(&format!("The snapshot was taken {} ago, at {taken:.0}.", report::deploy::span(age)));
+        }
+        warn_of_forbidden(&snapshot.header, &Header::default());
+        Ok(snapshot)
+    }
+
+    /// Reads more from a live cluster. A saved snapshot stays as it is.
+    pub fn extend(&self, snapshot: Snapshot, wanted: &Wanted) -> anyhow::Result<Snapshot> {
+        let Self::Live(client) = self else { return Ok(snapshot) };
+        let before = snapshot.header.clone();
+        let snapshot = with_progress(|progress| collect::extend(client, snapshot, wanted, progress))?;
+        warn_of_forbidden(&snapshot.header, &before);
+        Ok(snapshot)
+    }
+}
+
+/// Keeps a snapshot until exit: freeing a large one takes longer than most answers do.
+pub fn keep(snapshot: Snapshot) -> &'static Snapshot {
+    Box::leak(Box::new(snapshot))
+}
+
+pub fn config(named: Option<&Path>) -> anyhow::Result<Config> {
+    let path = named.unwrap_or(Path::new(CONFIG_FILE));
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(Config::parse(&path.display().to_string(), &text)?),
+        Err(error) if named.is_none() && error.kind() == std::io::ErrorKind::NotFound => Ok(Config::default()),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Runs a read of the cluster under a progress bar.
+pub fn with_progress<T>(read: impl FnOnce(&dyn Fn(Progress<'_>)) -> T) -> T {
+    let activity = Activity::start("Reading the cluster");
+    read(&|Progress { kind, step, steps, items, total }| {
+        let count = total.map_or_else(|| items.to_string(), |total| format!("{items} of {total}"));
+        let within = total.and_then(|total| (items * 100).checked_div(total)).unwrap_or(0);
+        let done = step.saturating_sub(1) as u64 * 100 + within;
+        activity.advance(&format!("Reading {kind}: {count}"), done, steps as u64 * 100);
+    })
+}
+
+pub fn warn_of_forbidden(header: &Header, before: &Header) {
+    let kinds = header.forbidden.difference(&before.forbidden);
+    let (partly, wholly): (Vec<_>, Vec<_>) =
+        kinds.partition(|kind| header.partial.contains_key(*kind) || header.named.contains_key(*kind));
+    for (kinds, how) in [(wholly, "forbidden, so not read"), (partly, "forbidden cluster-wide, so read only in part")] {
+        let names: Vec<_> = kinds.iter().filter_map(|kind| kind.split('.').next()).collect();
+        if !names.is_empty() {
+            output::warn(&format!("{how}: {}", names.join(", ")));
+        }
+    }
+}
+
+/// Parses `90s`, `15m`, `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
+    parsed
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "expected a duration such as 30s, 15m or 1h30m".to_owned())
+}

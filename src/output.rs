@@ -1,8 +1,13 @@
 //! Results go to stdout and everything else to stderr.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use anyhow::Context;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use report::text;
 
 /// Prints a result, dropping its colours unless stdout is a terminal. A closed pipe must not change the exit code.
 pub fn print(result: &str) -> anyhow::Result<()> {
@@ -17,4 +22,76 @@ pub fn print(result: &str) -> anyhow::Result<()> {
 pub fn say(line: &str) {
     // With stderr gone there is nowhere left to complain.
     let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+pub fn warn(message: &str) {
+    say(&format!("{} {}", text::styled(text::WARN, "warning:"), text::inert(message)));
+}
+
+/// The `-o` of every command.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+/// Shows that work is going on, once it has taken a second, until dropped. On a terminal it is a bar or a spinner; in
+/// a log, a line every 15 seconds.
+pub struct Activity {
+    bar: ProgressBar,
+    stop: Option<mpsc::Sender<()>>,
+    painter: Option<JoinHandle<()>>,
+}
+
+impl Activity {
+    pub fn start(message: &str) -> Self {
+        let bar = ProgressBar::hidden().with_message(message.to_owned()).with_style(style("{spinner} {msg} {elapsed}"));
+        let (stop, stopped) = mpsc::channel();
+        let shown = bar.clone();
+        let painter = std::thread::spawn(move || {
+            let runs_for =
+                |millis| stopped.recv_timeout(Duration::from_millis(millis)) == Err(RecvTimeoutError::Timeout);
+            if !std::io::stderr().is_terminal() {
+                while runs_for(15_000) {
+                    say(&format!("{} ({} s)", shown.message(), shown.elapsed().as_secs()));
+                }
+            } else if runs_for(1000) {
+                shown.set_draw_target(ProgressDrawTarget::stderr());
+                while runs_for(100) {
+                    shown.tick();
+                }
+            }
+        });
+        Self { bar, stop: Some(stop), painter: Some(painter) }
+    }
+
+    /// Turns the spinner into a bar.
+    pub fn advance(&self, message: &str, done: u64, total: u64) {
+        if self.bar.length().is_none() {
+            self.bar.set_style(style("{spinner} [{bar:24}] {wide_msg} {elapsed}").progress_chars("=> "));
+        }
+        self.bar.set_length(total);
+        self.bar.set_position(done);
+        self.bar.set_message(text::inert(message));
+    }
+}
+
+impl Drop for Activity {
+    fn drop(&mut self) {
+        self.stop.take();
+        self.painter.take().map(JoinHandle::join);
+        self.bar.finish_and_clear();
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+}
+
+/// Runs a long computation under a spinner.
+pub fn spin<T>(message: &str, work: impl FnOnce() -> T) -> T {
+    let _activity = Activity::start(message);
+    work()
 }

@@ -3,9 +3,12 @@
 
 pub mod api;
 pub mod collect;
+mod deadline;
 pub mod deploy;
 pub mod helm;
 pub mod process;
 pub mod prometheus;
 pub mod slack;
 pub mod volumes;
+
+pub use deadline::Deadline;

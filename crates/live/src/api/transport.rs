@@ -1,0 +1,225 @@
+//! One request: its credentials, the rate limit, its deadline, and the retries that are safe.
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{Method, header};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+use super::error::root_cause;
+use super::{ApiError, Client, credentials};
+use crate::Deadline;
+use crate::deadline::TICK;
+
+/// At most 20 requests a second, after a burst of 100.
+const SPACING: Duration = Duration::from_millis(50);
+const BURST: Duration = Duration::from_secs(5);
+const READ_RETRIES: u32 = 2;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub method: Method,
+    /// From the server's root, with its query.
+    pub path: String,
+    pub accept: &'static str,
+    pub body: Option<(&'static str, Vec<u8>)>,
+}
+
+impl Request {
+    pub fn new(method: Method, path: impl Into<String>) -> Self {
+        Self { method, path: path.into(), accept: "application/json, */*", body: None }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    /// Adds a query parameter, unless its value is empty.
+    #[must_use]
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        if !value.is_empty() {
+            let separator = if self.path.contains('?') { '&' } else { '?' };
+            self.path = format!("{}{separator}{name}={}", self.path, encode(value));
+        }
+        self
+    }
+
+    #[must_use]
+    pub fn body(self, content_type: &'static str, body: &Value) -> Self {
+        Self { body: Some((content_type, body.to_string().into_bytes())), ..self }
+    }
+}
+
+/// Makes text safe as one path segment or query value.
+pub fn encode(text: &str) -> String {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
+    text.bytes().map(|byte| if plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Transport {
+    /// With the time at which its credentials expire.
+    connection: Mutex<Option<(kube::Client, Option<Timestamp>)>>,
+    /// When the requests sent so far will have been paid for.
+    paid_until: Mutex<Option<Instant>>,
+    /// How far the server's clock is ahead of ours.
+    skew: Mutex<SignedDuration>,
+}
+
+/// Never dropped, since that would wait for a name lookup that hangs.
+pub(super) fn runtime() -> Result<&'static Runtime, ApiError> {
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let built =
+        RUNTIME.get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+    built.as_ref().map_err(|error| ApiError::Config(format!("cannot start the network runtime: {error}")))
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Client {
+    /// Sends a request, all of whose tries share one timeout. A 429 is repeated for as long as that allows, since the
+    /// server did nothing with it; other failures are repeated only for reads, and only twice.
+    pub fn send(&self, request: &Request) -> Result<Bytes, ApiError> {
+        let deadline = self.deadline.within(self.request_timeout);
+        let mut tries = 0;
+        loop {
+            let (error, asked) = match self.exchange(request, &deadline) {
+                Ok(answer) if answer.status().is_success() => return Ok(answer.into_body()),
+                Ok(answer) => (ApiError::from_answer(answer.status(), answer.body()), retry_after(answer.headers())),
+                Err(error) => (error, None),
+            };
+            let again = match &error {
+                ApiError::Unavailable(status) if status.code == 429 => true,
+                ApiError::Unauthorized(_) if tries == 0 && self.target().config.auth_info.exec.is_some() => {
+                    self.shared.transport.connection.try_lock().map(|mut connection| connection.take()).is_ok()
+                }
+                error => error.is_transient() && request.method == Method::GET && tries < READ_RETRIES,
+            };
+            let pause = asked.unwrap_or_default().max(Duration::from_millis(200) * (1 << tries.min(5)));
+            if !again || pause >= deadline.left() || !deadline.sleep(pause) {
+                return Err(error);
+            }
+            tries += 1;
+        }
+    }
+
+    pub fn json(&self, request: &Request) -> Result<Value, ApiError> {
+        serde_json::from_slice(&self.send(request)?).map_err(|error| ApiError::malformed(&request.path, &error))
+    }
+
+    /// The time by the API server's clock, as of its last answer, to within a second or so and never ahead.
+    pub fn server_time(&self) -> Timestamp {
+        Timestamp::now().checked_add(*lock(&self.shared.transport.skew)).unwrap_or_else(|_| Timestamp::now())
+    }
+
+    fn exchange(&self, request: &Request, deadline: &Deadline) -> Result<http::Response<Bytes>, ApiError> {
+        let started = Instant::now();
+        let silent = || match deadline.is_called_off() {
+            true => self.unreachable("interrupted".to_owned()),
+            false => self.unreachable(format!("no answer after {:.0} s", started.elapsed().as_secs_f64())),
+        };
+        if !deadline.sleep(self.shared.transport.turn()) {
+            return Err(silent());
+        }
+        let connection = self.connection(deadline)?.ok_or_else(silent)?;
+        let mut outgoing = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path)
+            .header(header::ACCEPT, request.accept)
+            .header(header::USER_AGENT, concat!("plimsoll/", env!("CARGO_PKG_VERSION")));
+        if let Some((content_type, _)) = request.body {
+            outgoing = outgoing.header(header::CONTENT_TYPE, content_type);
+        }
+        let body = request.body.as_ref().map(|(_, body)| body.clone()).unwrap_or_default();
+        let outgoing =
+            outgoing.body(body.into()).map_err(|error| ApiError::Config(format!("{}: {error}", request.path)))?;
+        let answer = runtime()?.block_on(async {
+            let mut answer = std::pin::pin!(async {
+                let (head, body) = connection.send(outgoing).await?.into_parts();
+                Ok::<_, kube::Error>(http::Response::from_parts(head, body.collect_bytes().await?))
+            });
+            while !deadline.has_passed() {
+                if let Ok(answer) = tokio::time::timeout(TICK, &mut answer).await {
+                    return Some(answer);
+                }
+            }
+            None
+        });
+        let answer = answer.ok_or_else(silent)?.map_err(|error| self.unreachable(root_cause(&error)))?;
+        let date = answer.headers().get(header::DATE).map(|date| date.as_bytes());
+        if let Some(Ok(date)) = date.map(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date)) {
+            *lock(&self.shared.transport.skew) = date.duration_since(Timestamp::now());
+        }
+        Ok(answer)
+    }
+
+    /// `None` when another thread's credential plugin took all the time there was.
+    fn connection(&self, deadline: &Deadline) -> Result<Option<kube::Client>, ApiError> {
+        let mut connection = loop {
+            match self.shared.transport.connection.try_lock() {
+                Ok(connection) => break connection,
+                Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) if deadline.sleep(Duration::from_millis(2)) => {}
+                Err(TryLockError::WouldBlock) => return Ok(None),
+            }
+        };
+        if connection.as_ref().is_none_or(|(_, expires)| expires.is_some_and(|at| at <= Timestamp::now())) {
+            let mut config = self.target().config.clone();
+            let expires = credentials::fetch(&mut config.auth_info, deadline)?;
+            // Legacy auth providers run commands of their own while the client is built.
+            let building = runtime()?.spawn_blocking(move || kube::Client::try_from(config));
+            while !building.is_finished() {
+                if !deadline.sleep(Duration::from_millis(1)) {
+                    return Err(ApiError::Config("the kubeconfig's auth provider did not answer in time".to_owned()));
+                }
+            }
+            let built = runtime()?.block_on(building).map_err(|error| error.to_string());
+            let built = built.and_then(|built| built.map_err(|error| root_cause(&error)));
+            let built = built.map_err(|cause| ApiError::Config(format!("cannot use the kubeconfig: {cause}")))?;
+            *connection = Some((built, expires));
+        }
+        Ok(connection.as_ref().map(|(client, _)| client.clone()))
+    }
+
+    fn unreachable(&self, cause: String) -> ApiError {
+        ApiError::Unreachable { server: self.target().server(), cause }
+    }
+}
+
+impl Transport {
+    /// How long the next request must wait.
+    fn turn(&self) -> Duration {
+        let (now, mut paid_until) = (Instant::now(), lock(&self.paid_until));
+        let until = paid_until.map_or(now, |until| until.max(now)) + SPACING;
+        *paid_until = Some(until);
+        until.duration_since(now).saturating_sub(BURST)
+    }
+}
+
+fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
+    headers.get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_is_free_and_later_requests_wait() {
+        let transport = Transport::default();
+        let waits: Vec<_> = (0..2100).map(|_| transport.turn()).collect();
+        assert!(waits[..100].iter().all(Duration::is_zero));
+        assert!(waits[2099] > Duration::from_secs(50));
+    }
+
+    #[test]
+    fn names_cannot_leave_their_place_in_a_url() {
+        let request = Request::get(format!("/pods/{}", encode("../x?y"))).query("a", "b=c&d").query("e", "");
+        assert_eq!(request.path, "/pods/..%2Fx%3Fy?a=b%3Dc%26d");
+    }
+}

@@ -1,0 +1,140 @@
+//! Walks what is wanted, hands the items to a sink, and keeps the header true to what was read.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc;
+
+use objects::ObjectKey;
+use objects::snapshot::Header;
+use serde_json::value::RawValue;
+
+use super::{Progress, Wanted};
+use crate::api::{ApiError, Client, Request, Resource};
+
+pub(super) trait Sink {
+    /// An object comes twice when its list had to start again.
+    fn take(&mut self, resource: &Resource, items: &[Box<RawValue>]) -> Result<(), ApiError>;
+}
+
+pub(super) struct Reader<'a> {
+    client: &'a Client,
+    pub header: Header,
+    progress: &'a dyn Fn(Progress<'_>),
+    step: usize,
+    steps: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(client: &'a Client, mut header: Header, progress: &'a dyn Fn(Progress<'_>)) -> Result<Self, ApiError> {
+        header.kubernetes = Some(client.version()?);
+        header.taken = header.taken.or(client.server_time().round(jiff::Unit::Second).ok());
+        Ok(Self { client, header, progress, step: 0, steps: 0 })
+    }
+
+    pub fn read(&mut self, wanted: &Wanted, sink: &mut dyn Sink) -> Result<(), ApiError> {
+        self.steps += wanted.kinds.len() + wanted.scoped.len() + wanted.objects.len();
+        let own = self.client.target().namespace();
+        let fallback: BTreeSet<&str> = wanted.fallback_namespaces.iter().map(String::as_str).chain([own]).collect();
+        for kind in &wanted.kinds {
+            if let Some(resource) = self.begin(kind)?
+                && !self.list(kind, &resource, "", "", sink)?
+                && resource.namespaced
+            {
+                for namespace in &fallback {
+                    self.list(kind, &resource, namespace, "", sink)?;
+                }
+            }
+        }
+        for (kind, namespace) in &wanted.scoped {
+            if let Some(resource) = self.begin(kind)? {
+                self.list(kind, &resource, if resource.namespaced { namespace } else { "" }, "", sink)?;
+            }
+        }
+        wanted.objects.iter().try_for_each(|key| self.object(*key, sink))
+    }
+
+    /// The kind's resource, unless there is nothing of it left to read.
+    fn begin(&mut self, kind: &str) -> Result<Option<Resource>, ApiError> {
+        self.step += 1;
+        if self.header.has_all(kind) {
+            return Ok(None);
+        }
+        self.report(kind, 0, None);
+        let resource = self.client.resource(kind)?;
+        if resource.is_none() {
+            self.header.kinds.insert(kind.to_owned());
+        }
+        Ok(resource)
+    }
+
+    /// Lists a resource and records it in the header as `kind`. Returns whether that was allowed.
+    pub fn list(
+        &mut self,
+        kind: &str,
+        resource: &Resource,
+        namespace: &str,
+        labels: &str,
+        sink: &mut dyn Sink,
+    ) -> Result<bool, ApiError> {
+        if self.header.has_all_in(kind, namespace) {
+            return Ok(true);
+        }
+        let request = Request::get(resource.path(namespace)).query("labelSelector", labels);
+        let (sender, pages) = mpsc::sync_channel(1);
+        let read = std::thread::scope(|scope| {
+            let (client, request, mut items) = (self.client, &request, 0);
+            scope.spawn(move || client.pages(request).try_for_each(|page| sender.send(page)));
+            pages.into_iter().try_for_each(|page| {
+                let page = page?;
+                items = if page.restarted { 0 } else { items } + page.items.len() as u64;
+                self.report(kind, items, page.remaining.map(|remaining| items.saturating_add(remaining)));
+                sink.take(resource, &page.items)
+            })
+        });
+        match read {
+            Ok(()) if namespace.is_empty() => {
+                self.header.kinds.insert(kind.to_owned());
+                self.header.partial.remove(kind);
+                self.header.named.remove(kind);
+                self.header.forbidden.remove(kind);
+            }
+            Ok(()) => drop(self.header.partial.entry(kind.to_owned()).or_default().insert(namespace.to_owned())),
+            Err(ApiError::Forbidden(_)) => {
+                self.header.forbidden.insert(kind.to_owned());
+                return Ok(false);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+
+    fn object(&mut self, mut key: ObjectKey, sink: &mut dyn Sink) -> Result<(), ApiError> {
+        let kind = key.qualified_kind();
+        let Some(resource) = self.begin(&kind)? else { return Ok(()) };
+        if !resource.namespaced {
+            key.namespace = objects::name("");
+        }
+        if key.name.is_empty() || resource.namespaced && key.namespace.is_empty() || self.header.would_have(&key) {
+            return Ok(());
+        }
+        let path = resource.object_path(&key.namespace, &key.name);
+        match self.client.send(&Request::get(&path)) {
+            Ok(body) => {
+                let item = serde_json::from_slice(&body).map_err(|error| ApiError::malformed(&path, &error))?;
+                sink.take(&resource, &[item])?;
+            }
+            // A name that the server calls malformed names nothing.
+            Err(ApiError::NotFound(_) | ApiError::Refused(_)) => {}
+            Err(ApiError::Forbidden(_)) => {
+                self.header.forbidden.insert(kind.to_string());
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        }
+        self.header.named.entry(kind.to_string()).or_default().insert(format!("{}/{}", key.namespace, key.name));
+        Ok(())
+    }
+
+    fn report(&self, kind: &str, items: u64, total: Option<u64>) {
+        (self.progress)(Progress { kind, step: self.step, steps: self.steps, items, total });
+    }
+}

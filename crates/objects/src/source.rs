@@ -1,8 +1,12 @@
 //! Where an object and each of its fields came from. Answers name a path; the span is worked out when asked for.
 
 use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
+
+use crate::InputError;
 
 /// A place in a file. Lines and columns count from 1.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -76,14 +80,148 @@ impl fmt::Display for FieldPath {
     }
 }
 
-/// The text that an object was read from. Cheap to clone.
+/// A file's name and decoded text.
+pub(crate) struct Text {
+    pub file: String,
+    pub text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Text {
+    pub fn new(file: &str, text: String) -> Self {
+        Self { file: file.to_owned(), text, line_starts: OnceLock::new() }
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| line_starts(&self.text).collect())
+    }
+
+    pub fn location(&self, offset: usize) -> Location {
+        let line = self.line_starts().partition_point(|start| *start <= offset);
+        let before = self.text.get(self.line_starts()[line - 1]..offset).unwrap_or_default();
+        Location { file: self.file.clone(), line: line as u32, column: before.chars().count() as u32 + 1 }
+    }
+
+    pub fn error(&self, offset: usize, cause: impl fmt::Display) -> InputError {
+        let Location { line, column, .. } = self.location(offset);
+        InputError::new(&self.file, cause).at(line, column)
+    }
+}
+
+/// The offset of each line, whichever of LF, CRLF and CR ends them.
+pub(crate) fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+    let bytes = text.as_bytes();
+    let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
+    std::iter::once(0).chain(ends.map(|at| at + 1))
+}
+
+/// Where a value is written, as byte ranges of [`Source::text`].
 #[derive(Debug, Clone, Default)]
-pub struct Source {}
+pub struct Span {
+    /// The key that it stands under in a mapping: its name, and where that is written.
+    pub key: Option<(Box<str>, Range<usize>)>,
+    /// A block collection ends with its last value, before any comment.
+    pub value: Range<usize>,
+    /// A collection written in brackets or braces.
+    pub flow: bool,
+    /// An anchor, an alias or a merged key: an edit here would reach other fields too.
+    pub shared: bool,
+    /// In the order written, with a repeated key each time that it stands.
+    pub children: Vec<Span>,
+}
+
+impl Span {
+    /// Where its key starts, or else its value.
+    pub fn start(&self) -> usize {
+        self.key.as_ref().map_or(self.value.start, |(_, range)| range.start)
+    }
+
+    pub fn child(&self, step: &Step) -> Option<&Span> {
+        match step {
+            Step::Key(key) => self.children.iter().rfind(|child| child.name() == Some(key)),
+            Step::Index(index) => self.children.get(*index).filter(|child| child.key.is_none()),
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.key.as_ref().map(|(name, _)| &**name)
+    }
+}
+
+/// The text that an object was read from. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Source(Option<Arc<Written>>);
+
+struct Written {
+    text: Arc<Text>,
+    root: Span,
+    template: Option<String>,
+    secret: bool,
+}
+
+/// Leaves the text out, for it may hold a Secret.
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.locate(&FieldPath::default())).finish()
+    }
+}
 
 impl Source {
+    pub(crate) fn new(text: &Arc<Text>, root: Span, template: Option<&str>, secret: bool) -> Self {
+        Self(Some(Arc::new(Written { text: Arc::clone(text), root, template: template.map(str::to_owned), secret })))
+    }
+
     /// Where `path` is written, or else its nearest ancestor. `None` for an object that came from no file.
-    pub fn locate(&self, _path: &FieldPath) -> Option<Location> {
-        None
+    pub fn locate(&self, path: &FieldPath) -> Option<Location> {
+        Some(self.0.as_ref()?.text.location(self.nearest(path)?.0.start()))
+    }
+
+    /// The span of `path` or of its nearest ancestor, and how many of the path's steps lead there.
+    pub fn nearest(&self, path: &FieldPath) -> Option<(&Span, usize)> {
+        let mut found = (&self.0.as_ref()?.root, 0);
+        while let Some(child) = path.0.get(found.1).and_then(|step| found.0.child(step)) {
+            found = (child, found.1 + 1);
+        }
+        Some(found)
+    }
+
+    /// The span of exactly `path`.
+    pub fn span(&self, path: &FieldPath) -> Option<&Span> {
+        self.nearest(path).filter(|(_, depth)| *depth == path.0.len()).map(|(span, _)| span)
+    }
+
+    pub fn file(&self) -> Option<&str> {
+        Some(&self.0.as_ref()?.text.file)
+    }
+
+    /// The whole decoded file, Secrets included. To show some of it, use [`Source::line`].
+    pub fn text(&self) -> Option<&str> {
+        Some(&self.0.as_ref()?.text.text)
+    }
+
+    /// One of this object's own lines, for a snippet. A Secret's lines are withheld.
+    pub fn line(&self, number: u32) -> Option<&str> {
+        let Written { text, root, .. } = self.0.as_deref().filter(|written| !written.secret)?;
+        let start = *text.line_starts().get(number.checked_sub(1)? as usize)?;
+        let line = text.text[start..].split(['\n', '\r']).next()?;
+        let (end, own) = (start + line.len(), &root.value);
+        // In compact JSON one line holds many objects, and another of them may be a Secret.
+        let others = [text.text.get(start..own.start), text.text.get(own.end..end)];
+        let shares = others.into_iter().flatten().any(|other| other.contains(['{', '}']));
+        (start < own.end && own.start <= end && !shares).then_some(line)
+    }
+
+    /// The chart template that helm rendered this from, by its `# Source:` comment.
+    pub fn template(&self) -> Option<&str> {
+        self.0.as_ref()?.template.as_deref()
+    }
+
+    /// An error at `path`.
+    pub fn error(&self, path: &FieldPath, cause: impl fmt::Display) -> InputError {
+        match self.locate(path) {
+            Some(Location { file, line, column }) => InputError::new(file, cause).at(line, column),
+            None => InputError::new("the change", cause),
+        }
     }
 }
 

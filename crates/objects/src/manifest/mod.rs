@@ -1,1 +1,147 @@
-//! Manifests as people bring them, read as kubectl reads them.
+//! Manifests, read as kubectl reads them, with the place of every field.
+
+mod files;
+mod json;
+pub mod limits;
+mod scalar;
+#[cfg(test)]
+mod tests;
+pub(crate) mod yaml;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use files::{files, read, read_bytes, read_recursive};
+
+use crate::source::{Source, Span, Step, Text};
+use crate::{Document, InputError};
+use limits::Budget;
+
+/// The offset of something that cannot be read, and why.
+pub(crate) type Fault = (usize, String);
+
+/// One top-level value of a file.
+pub(crate) struct Parsed<'a> {
+    pub value: Value,
+    pub span: Span,
+    template: Option<&'a str>,
+}
+
+/// The text of a file: UTF-8, or UTF-16 with a byte order mark, which is dropped.
+pub fn decode(file: &str, bytes: &[u8]) -> Result<String, InputError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        Some(offset) => Err(Text::new(file, text.into_owned()).error(offset, NOT_TEXT)),
+        None => Ok(text.into_owned()),
+    }
+}
+
+pub(crate) const NOT_TEXT: &str = "this is not UTF-8 text (nor UTF-16 with a byte order mark); save the file as UTF-8";
+
+/// The objects in YAML or JSON, with lists flattened and empty documents left out. `file` names it in errors.
+pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, InputError> {
+    let text = Arc::new(text_of(file, bytes)?);
+    let mut documents = Vec::new();
+    for parsed in top_level(&text.text).map_err(|(offset, cause)| text.error(offset, cause))? {
+        flatten(&text, parsed, &mut documents)?;
+    }
+    Ok(documents)
+}
+
+/// The top-level values in YAML or JSON, whether or not they are Kubernetes objects.
+pub fn parse_values(file: &str, bytes: &[u8]) -> Result<Vec<Value>, InputError> {
+    let text = text_of(file, bytes)?;
+    let parsed = top_level(&text.text).map_err(|(offset, cause)| text.error(offset, cause))?;
+    Ok(parsed.into_iter().map(|parsed| parsed.value).collect())
+}
+
+/// Block-style YAML that kubectl reads back as `value`.
+pub fn to_yaml(value: &Value) -> String {
+    // JSON is YAML too, and is what remains when YAML 1.1 would read a plain scalar as something else.
+    let reads_back = |yaml: &String| parse_values("", yaml.as_bytes()).is_ok_and(|read| read.first() == Some(value));
+    serde_saphyr::to_string(value).ok().filter(reads_back).unwrap_or_else(|| format!("{value:#}\n"))
+}
+
+fn text_of(file: &str, bytes: &[u8]) -> Result<Text, InputError> {
+    if bytes.len() > limits::FILE_BYTES {
+        return Err(InputError::new(file, limits::too_large()));
+    }
+    Ok(Text::new(file, decode(file, bytes)?))
+}
+
+fn top_level(text: &str) -> Result<Vec<Parsed<'_>>, Fault> {
+    let start = after_chatter(text);
+    let as_yaml = || yaml::documents(text, start, &mut Budget::default());
+    if !text[start..].trim_start().starts_with('{') {
+        return as_yaml();
+    }
+    let looks_like_json = text[start..].trim_start()[1..].trim_start().starts_with('"');
+    json::documents(text, start, &mut Budget::default())
+        .or_else(|json_fault| as_yaml().map_err(|yaml_fault| if looks_like_json { json_fault } else { yaml_fault }))
+}
+
+/// Skips the lines that helm and kubectl print above a rendering.
+pub(crate) fn after_chatter(text: &str) -> usize {
+    const CHATTER: [&str; 4] = ["Pulled: ", "Digest: ", "WARNING: ", "Warning: "];
+    let is_chatter = |line: &&str| CHATTER.iter().any(|start| line.starts_with(start));
+    text.split_inclusive('\n').take_while(is_chatter).map(str::len).sum()
+}
+
+fn flatten(text: &Arc<Text>, parsed: Parsed<'_>, documents: &mut Vec<Document>) -> Result<(), InputError> {
+    let Parsed { mut value, mut span, template } = parsed;
+    if value.is_null() || value.as_object().is_some_and(serde_json::Map::is_empty) {
+        return Ok(());
+    }
+    if let Some(cause) = why_no_object(&value) {
+        return Err(text.error(span.value.start, cause));
+    }
+    let kind = value["kind"].as_str().unwrap_or_default().to_owned();
+    let item_kind = kind.strip_suffix("List").filter(|kind| kind.is_empty() || value.get("items").is_some());
+    let Some(item_kind) = item_kind else {
+        documents.push(Document { source: Source::new(text, span, template, kind == "Secret"), value });
+        return Ok(());
+    };
+    let items_at = span.child(&Step::Key("items".to_owned())).map_or(span.value.start, Span::start);
+    let items = match value["items"].take() {
+        Value::Array(items) => items,
+        Value::Null => return Ok(()),
+        _ => return Err(text.error(items_at, format!("the items of a {kind} must be a list"))),
+    };
+    let spans = span.children.drain(..).rfind(|child| child.name() == Some("items")).unwrap_or_default().children;
+    for (mut item, span) in items.into_iter().zip(spans) {
+        if let Some(fields) = item.as_object_mut().filter(|_| !item_kind.is_empty()) {
+            fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
+            fields.entry("kind").or_insert_with(|| item_kind.into());
+        }
+        flatten(text, Parsed { value: item, span, template }, documents)?;
+    }
+    Ok(())
+}
+
+/// What a value is instead, when it is not a Kubernetes object.
+pub(crate) fn why_no_object(value: &Value) -> Option<String> {
+    let Some(fields) = value.as_object() else {
+        let found = if value.is_array() { "a list; put objects in a List, or between `---` lines" } else { "text" };
+        return Some(format!("expected a Kubernetes object, but found {found}"));
+    };
+    let states = |key: &str| value[key].as_str().is_some_and(|text| !text.is_empty());
+    let missing = ["apiVersion", "kind"].into_iter().find(|key| !states(key))?;
+    let misspelt = fields.keys().find(|key| strsim::osa_distance(&key.to_lowercase(), &missing.to_lowercase()) <= 1);
+    Some(match misspelt {
+        Some(key) if key == missing => format!("{missing} must be text, and not empty"),
+        Some(key) => format!("unknown field {key:?}; did you mean {missing:?}?"),
+        None if states("apiVersion") && states("name") && fields.contains_key("version") => {
+            "this is a chart's Chart.yaml, not a manifest; give the chart as RELEASE CHART".to_owned()
+        }
+        None if fields.contains_key("LAST DEPLOYED") => {
+            "this is helm's report on a release, not a manifest; use `helm template` or `helm get manifest`".to_owned()
+        }
+        None if states("apiVersion") || states("kind") || value["metadata"].is_object() => {
+            format!("this object has no {missing}")
+        }
+        None => "no apiVersion or kind, so this is not a manifest; if it is a Helm values file, give RELEASE CHART \
+                 before -f"
+            .to_owned(),
+    })
+}

@@ -4,6 +4,7 @@ mod change;
 mod cluster;
 mod commands;
 mod exit;
+mod helm_args;
 mod output;
 
 use std::process::ExitCode;

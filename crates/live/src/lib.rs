@@ -12,3 +12,10 @@ pub mod slack;
 pub mod volumes;
 
 pub use deadline::Deadline;
+
+/// 32 hexadecimal digits that nobody can guess.
+fn random_id() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}

@@ -5,6 +5,7 @@
 
 mod kinds;
 mod reader;
+mod save;
 
 use objects::snapshot::{Builder, Item};
 use objects::{ObjectKey, Snapshot};
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 use serde_json::value::RawValue;
 
 pub use kinds::{AUDIT_KINDS, TWIN_KINDS, VOLUME_KINDS};
+pub use save::{Contents, SaveError, Saved, save};
 
 use crate::api::{ApiError, Client, Resource};
 use reader::{Reader, Sink};
@@ -88,6 +90,8 @@ pub fn extend(
 }
 
 impl Sink for Builder {
+    type Error = ApiError;
+
     fn take(&mut self, resource: &Resource, items: &[Box<RawValue>]) -> Result<(), ApiError> {
         let listed_as = Some((resource.api_version.as_str(), resource.kind.as_str()));
         let parsed: Result<Vec<_>, _> = items.par_iter().map(|item| Item::parse(item.get(), listed_as)).collect();

@@ -11,8 +11,10 @@ use super::{Progress, Wanted};
 use crate::api::{ApiError, Client, Request, Resource};
 
 pub(super) trait Sink {
+    type Error: From<ApiError>;
+
     /// An object comes twice when its list had to start again.
-    fn take(&mut self, resource: &Resource, items: &[Box<RawValue>]) -> Result<(), ApiError>;
+    fn take(&mut self, resource: &Resource, items: &[Box<RawValue>]) -> Result<(), Self::Error>;
 }
 
 pub(super) struct Reader<'a> {
@@ -30,7 +32,7 @@ impl<'a> Reader<'a> {
         Ok(Self { client, header, progress, step: 0, steps: 0 })
     }
 
-    pub fn read(&mut self, wanted: &Wanted, sink: &mut dyn Sink) -> Result<(), ApiError> {
+    pub fn read<S: Sink>(&mut self, wanted: &Wanted, sink: &mut S) -> Result<(), S::Error> {
         self.steps += wanted.kinds.len() + wanted.scoped.len() + wanted.objects.len();
         let own = self.client.target().namespace();
         let fallback: BTreeSet<&str> = wanted.fallback_namespaces.iter().map(String::as_str).chain([own]).collect();
@@ -67,47 +69,47 @@ impl<'a> Reader<'a> {
     }
 
     /// Lists a resource and records it in the header as `kind`. Returns whether that was allowed.
-    pub fn list(
+    pub fn list<S: Sink>(
         &mut self,
         kind: &str,
         resource: &Resource,
         namespace: &str,
         labels: &str,
-        sink: &mut dyn Sink,
-    ) -> Result<bool, ApiError> {
+        sink: &mut S,
+    ) -> Result<bool, S::Error> {
         if self.header.has_all_in(kind, namespace) {
             return Ok(true);
         }
         let request = Request::get(resource.path(namespace)).query("labelSelector", labels);
         let (sender, pages) = mpsc::sync_channel(1);
-        let read = std::thread::scope(|scope| {
+        let allowed = std::thread::scope(|scope| {
             let (client, request, mut items) = (self.client, &request, 0);
             scope.spawn(move || client.pages(request).try_for_each(|page| sender.send(page)));
-            pages.into_iter().try_for_each(|page| {
-                let page = page?;
+            for page in pages {
+                let page = match page {
+                    Err(ApiError::Forbidden(_)) => return Ok(false),
+                    page => page?,
+                };
                 items = if page.restarted { 0 } else { items } + page.items.len() as u64;
                 self.report(kind, items, page.remaining.map(|remaining| items.saturating_add(remaining)));
-                sink.take(resource, &page.items)
-            })
-        });
-        match read {
-            Ok(()) if namespace.is_empty() => {
-                self.header.kinds.insert(kind.to_owned());
-                self.header.partial.remove(kind);
-                self.header.named.remove(kind);
-                self.header.forbidden.remove(kind);
+                sink.take(resource, &page.items)?;
             }
-            Ok(()) => drop(self.header.partial.entry(kind.to_owned()).or_default().insert(namespace.to_owned())),
-            Err(ApiError::Forbidden(_)) => {
-                self.header.forbidden.insert(kind.to_owned());
-                return Ok(false);
-            }
-            Err(error) => return Err(error),
+            Ok::<_, S::Error>(true)
+        })?;
+        if !allowed {
+            self.header.forbidden.insert(kind.to_owned());
+        } else if namespace.is_empty() {
+            self.header.kinds.insert(kind.to_owned());
+            self.header.partial.remove(kind);
+            self.header.named.remove(kind);
+            self.header.forbidden.remove(kind);
+        } else {
+            self.header.partial.entry(kind.to_owned()).or_default().insert(namespace.to_owned());
         }
-        Ok(true)
+        Ok(allowed)
     }
 
-    fn object(&mut self, mut key: ObjectKey, sink: &mut dyn Sink) -> Result<(), ApiError> {
+    fn object<S: Sink>(&mut self, mut key: ObjectKey, sink: &mut S) -> Result<(), S::Error> {
         let kind = key.qualified_kind();
         let Some(resource) = self.begin(&kind)? else { return Ok(()) };
         if !resource.namespaced {
@@ -128,7 +130,7 @@ impl<'a> Reader<'a> {
                 self.header.forbidden.insert(kind.to_string());
                 return Ok(());
             }
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.into()),
         }
         self.header.named.entry(kind.to_string()).or_default().insert(format!("{}/{}", key.namespace, key.name));
         Ok(())

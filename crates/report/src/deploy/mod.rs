@@ -1,5 +1,7 @@
 //! What `deploy`, `status`, `recover`, `reconcile` and `snapshot` print.
 
+pub mod snapshot;
+
 use std::time::Duration;
 
 /// A length of time in its two largest units: `45s`, `3m 20s`, `2d 4h`.

@@ -18,6 +18,7 @@
 pub mod agent;
 mod api;
 mod builder;
+pub mod case;
 mod cluster;
 pub mod json;
 pub mod mirror;

@@ -55,6 +55,16 @@ impl Mirror {
         self.state().collections.get(collection).map(|all| all.values().cloned().collect()).unwrap_or_default()
     }
 
+    pub fn in_namespace(&self, collection: &str, namespace: &str) -> Vec<Arc<Value>> {
+        let state = self.state();
+        let from = state
+            .collections
+            .get(collection)
+            .into_iter()
+            .flat_map(|all| all.range((namespace.to_owned(), String::new())..));
+        from.take_while(|(key, _)| key.0 == namespace).map(|(_, object)| object.clone()).collect()
+    }
+
     /// The namespace of a cluster-wide object is empty.
     pub fn get(&self, collection: &str, namespace: &str, name: &str) -> Option<Arc<Value>> {
         self.state().collections.get(collection)?.get(&(namespace.to_owned(), name.to_owned())).cloned()

@@ -1,8 +1,169 @@
-//! `cargo xtask differential`.
+//! `cargo xtask differential`: random cases, run on a real control plane and put to the plimsoll binary.
+//!
+//! `generate` makes a case from a seed, `real` runs it and writes down what happened, and `testbed::case` holds the
+//! binary to that.
+
+mod generate;
+mod real;
+mod store;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use testbed::json::text;
+use testbed::tools;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    Rollout,
+    Fit,
+    /// Drains, and losses of a node or zone
+    Drill,
+}
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    #[arg(long, default_value_t = 20)]
+    count: u64,
+    /// The number of the first case, to run one again
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    #[arg(long, value_enum, default_value = "rollout")]
+    kind: Kind,
+    /// The control plane's version
+    #[arg(long, value_name = "VERSION", default_value_t = tools::kubernetes_version())]
+    kubernetes: String,
+    /// The plimsoll to judge [default: a fresh debug build]
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// How many cases share the control plane at once
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(1..=14))]
+    jobs: u8,
+    /// Keep every real outcome, as JSON Lines (gzipped for *.gz). Judges only if --binary is given
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Judge recorded cases, with no cluster
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["record", "seed", "count", "first", "kind", "kubernetes"])]
+    replay: Vec<PathBuf>,
+    /// Replay only the cases whose name contains TEXT
+    #[arg(long, value_name = "TEXT", requires = "replay")]
+    only: Option<String>,
+    /// Where disagreements are saved [default: tests/regressions/cases]
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Leave each case's input files and answer under DIR
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this task is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let binary = match &args.binary {
+        None if args.record.is_none() => Some(build()?),
+        given => given.clone(),
+    };
+    ensure!(binary.as_deref().is_none_or(Path::is_file), "--binary names no file");
+    let save = args.save.clone().unwrap_or_else(|| tools::workspace().join("tests/regressions/cases"));
+    let mut recording = args.record.as_deref().map(store::Recording::create).transpose()?;
+    let (mut tally, mut disagreements) = (BTreeMap::<String, u64>::new(), 0);
+    let mut take = |case: Value| -> Result<()> {
+        let name = text(&case["name"]);
+        recording.iter_mut().try_for_each(|recording| recording.add(&case))?;
+        let mut outcome = format!("real: {}", real_outcome(&case));
+        if let Some(binary) = &binary {
+            let folder = args.keep.as_deref().unwrap_or(scratch.path()).join(name);
+            match testbed::case::judge(binary, &case, &folder) {
+                Ok(said) => outcome += &format!(", plimsoll: {said}"),
+                Err(why) => {
+                    let saved = store::save_small(&case, &save, |part| {
+                        testbed::case::judge(binary, part, scratch.path()).is_err()
+                    })?;
+                    println!("{name}: {why:#}\n  saved as {}", saved.display());
+                    disagreements += 1;
+                    outcome += ", plimsoll DISAGREES";
+                }
+            }
+        }
+        *tally.entry(outcome).or_default() += 1;
+        Ok(())
+    };
+    let ran = if args.replay.is_empty() { run_for_real(&args, &mut take) } else { replay(&args, &mut take) };
+    tally.iter().for_each(|(outcome, count)| println!("{count:>5}  {outcome}"));
+    ran?;
+    let total: u64 = tally.values().sum();
+    ensure!(total > 0, "there were no cases");
+    ensure!(disagreements == 0, "plimsoll disagrees with Kubernetes in {disagreements} of {total} cases");
+    println!("{total} cases, {}", if binary.is_some() { "no disagreement" } else { "recorded and not judged" });
+    Ok(())
+}
+
+fn real_outcome(case: &Value) -> &str {
+    match (&case["observed"]["verdict"], case["observed"]["blocked"].as_bool()) {
+        (Value::String(verdict), _) => verdict,
+        (_, Some(true)) => "drain blocked",
+        (_, Some(false)) if case["arguments"][0] == "--drain" => "drained",
+        (_, Some(false)) => "nodes lost",
+        _ => "pods placed",
+    }
+}
+
+fn replay(args: &Args, take: &mut dyn FnMut(Value) -> Result<()>) -> Result<()> {
+    for path in &args.replay {
+        let cases = store::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let wanted = |case: &Value| text(&case["name"]).contains(args.only.as_deref().unwrap_or_default());
+        cases.into_iter().filter(wanted).try_for_each(&mut *take)?;
+    }
+    Ok(())
+}
+
+fn run_for_real(args: &Args, take: &mut dyn FnMut(Value) -> Result<()>) -> Result<()> {
+    let bench = real::Bench::start(&args.kubernetes, args.kind)?;
+    let (started, next) = (Instant::now(), AtomicU64::new(0));
+    // The scheduler's message counts every node in the cluster, so a fit case must have it to itself.
+    let jobs = if args.kind == Kind::Fit { 1 } else { args.jobs };
+    let mut failed = 0;
+    thread::scope(|scope| {
+        let (sender, results) = mpsc::channel();
+        for _ in 0..jobs {
+            let (sender, bench, next) = (sender.clone(), &bench, &next);
+            scope.spawn(move || {
+                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                let mut numbers = numbers.take_while(|&number| number < args.count).map(|number| args.first + number);
+                numbers.try_for_each(|number| sender.send((number, bench.run(args.kind, args.seed, number))).ok())
+            });
+        }
+        drop(sender);
+        for (done, (number, result)) in (1..).zip(results) {
+            match result {
+                Ok(case) => take(case)?,
+                Err(error) => {
+                    bench.cluster.processes().check()?;
+                    eprintln!("case {number} has no real outcome: {error:#}");
+                    failed += 1;
+                }
+            }
+            if done % 10 == 0 || done == args.count {
+                eprintln!("{done} of {} cases in {:.0?}", args.count, started.elapsed());
+            }
+        }
+        anyhow::Ok(())
+    })?;
+    ensure!(failed == 0, "{failed} of {} cases have no real outcome", args.count);
+    Ok(())
+}
+
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(tools::workspace()).args(["build", "--quiet", "--package", "plimsoll"]);
+    ensure!(cargo.status()?.success(), "plimsoll does not build");
+    Ok(std::env::current_exe()?.with_file_name("plimsoll"))
 }

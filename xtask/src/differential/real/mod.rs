@@ -1,0 +1,163 @@
+//! Runs cases on a real control plane, and writes down what happened.
+
+mod drill;
+mod fit;
+mod rollout;
+mod settle;
+mod snapshot;
+mod view;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::json::{array, name, text};
+use testbed::mirror::{Mirror, NODES, VOLUMES};
+use testbed::{Cluster, Component};
+
+use super::Kind;
+use super::generate::{self, CASE_LABEL, Dice, Setup};
+
+/// Those that take part in rollouts and drills. The rest would only cost time.
+const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,disruption,resourcequota,\
+    taint-eviction-controller,persistentvolume-binder,attachdetach,pvc-protection,pv-protection,serviceaccount,\
+    root-ca-cert-publisher";
+
+pub struct Bench {
+    pub cluster: Cluster,
+    mirror: Mirror,
+    version: String,
+}
+
+/// One case's share of the control plane: a namespace, and the cluster-wide objects labelled with its name.
+struct Lane<'a> {
+    cluster: &'a Cluster,
+    mirror: &'a Mirror,
+    version: &'a str,
+    name: String,
+}
+
+impl Bench {
+    pub fn start(version: &str, kind: Kind) -> Result<Self> {
+        let mut builder = Cluster::builder()
+            .kubernetes(version)
+            .pod_delay(Duration::from_millis(300))
+            .flag(Component::ControllerManager, format!("--controllers={CONTROLLERS}"));
+        if kind == Kind::Fit {
+            builder = builder.flag(Component::Scheduler, fit::LOG_SCORES);
+        }
+        let cluster = builder.start()?;
+        for class in generate::priority_classes() {
+            cluster.create(&snapshot::collection("PriorityClass", ""), &class)?;
+        }
+        Ok(Self { mirror: Mirror::start(&cluster, &view::WATCHED), cluster, version: version.to_owned() })
+    }
+
+    pub fn run(&self, kind: Kind, seed: u64, number: u64) -> Result<Value> {
+        let lane = Lane {
+            cluster: &self.cluster,
+            mirror: &self.mirror,
+            version: &self.version,
+            name: format!("s{seed}c{number}"),
+        };
+        let dice = &mut Dice::new(&lane.name, seed, number);
+        self.cluster.create_namespace(&lane.name)?;
+        let outcome = match kind {
+            Kind::Rollout => rollout::run(&lane, generate::rollout::generate(dice)),
+            Kind::Fit => fit::run(&lane, generate::fit::generate(dice)),
+            Kind::Drill => drill::run(&lane, generate::drill::generate(dice)),
+        };
+        let cleared = lane.clear().context("cannot clear up");
+        let mut case = json!({"name": format!("{kind:?}-{}-seed{seed}-{number:03}", self.version).to_lowercase()});
+        if let (Some(case), Value::Object(fields)) = (case.as_object_mut(), outcome?) {
+            case.extend(fields);
+        }
+        cleared.map(|()| case)
+    }
+}
+
+impl Lane<'_> {
+    fn collection(&self, kind: &str) -> String {
+        snapshot::collection(kind, &self.name)
+    }
+
+    fn path(&self, object: &Value) -> String {
+        format!("{}/{}", self.collection(text(&object["kind"])), name(object))
+    }
+
+    fn own(&self, collection: &str) -> String {
+        format!("{collection}?labelSelector={CASE_LABEL}%3D{}", self.name)
+    }
+
+    fn set_up(&self, setup: &Setup) -> Result<()> {
+        for batch in setup.batches.iter().filter(|batch| !batch.is_empty()) {
+            batch.iter().try_for_each(|object| self.install(object))?;
+            self.settle().context("before the question")?;
+        }
+        setup.cordon.iter().try_for_each(|node| self.cordon(node))
+    }
+
+    /// plimsoll assumes that new pods start unless it sees one fail. Where no pod of a broken image got a node, this
+    /// gives the objects with a working image in its place.
+    fn mended(&self, objects: &[Value]) -> Result<Vec<Value>> {
+        let seen_failing = self.view().pods.iter().any(|pod| view::waiting_reason(pod) == "ImagePullBackOff");
+        let text = serde_json::to_string(objects)?;
+        Ok(serde_json::from_str(&if seen_failing { text } else { text.replace(":broken", ":mended") })?)
+    }
+
+    /// Leaves what `kubectl apply` would, without the cost of starting kubectl for a new object.
+    fn install(&self, object: &Value) -> Result<()> {
+        let mut applied = object.clone();
+        if !object["metadata"]["namespace"].is_null() {
+            applied["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
+                format!("{object}\n").into();
+        }
+        match self.cluster.call("POST", &self.collection(text(&object["kind"])), Some(&applied))? {
+            (201, _) => {}
+            (409, _) => self.apply(std::slice::from_ref(object))?.map_err(anyhow::Error::msg)?,
+            (code, answer) => anyhow::bail!("{code} {}", answer["message"]),
+        }
+        if object["kind"] == "ResourceQuota" {
+            let counted = || Ok(self.cluster.get(&self.path(object))?["status"]["used"].is_object());
+            self.cluster.wait("the quota to be counted", counted)?;
+        }
+        Ok(())
+    }
+
+    /// `kubectl apply`. The inner error is the API server's refusal.
+    fn apply(&self, objects: &[Value]) -> Result<Result<(), String>> {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+        // kubectl knows these kinds' merge keys; fetching the server's schemas would take most of its time.
+        let arguments = ["apply", "--filename=-", "--validate=false", "--openapi-patch=false"];
+        let output = self.cluster.kubectl_with_input(&arguments, &list)?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        if output.status.success() {
+            return Ok(Ok(()));
+        }
+        ensure!(errors.contains(" is invalid"), "kubectl apply: {errors}");
+        Ok(Err(errors.trim().to_owned()))
+    }
+
+    fn cordon(&self, node: &str) -> Result<()> {
+        self.cluster.patch(&format!("{NODES}/{node}"), &json!({"spec": {"unschedulable": true}})).map(drop)
+    }
+
+    /// Removes what would cost time in later cases. Deleting the namespace would take seconds.
+    fn clear(&self) -> Result<()> {
+        let view = self.view();
+        for object in view.workloads.iter().chain(&view.replica_sets).chain(&view.budgets) {
+            self.cluster.delete(&self.path(object))?;
+        }
+        for pod in view.pods.iter().filter(|pod| !array(&pod["metadata"]["finalizers"]).is_empty()) {
+            self.cluster.call("PATCH", &self.path(pod), Some(&json!({"metadata": {"finalizers": null}})))?;
+        }
+        self.cluster.delete_now(&self.collection("Pod"))?;
+        for claim in &view.claims {
+            self.cluster.delete(&self.path(claim))?;
+        }
+        for volume in self.volumes() {
+            self.cluster.delete(&format!("{VOLUMES}/{}", name(&volume)))?;
+        }
+        self.cluster.delete(&self.own(NODES))
+    }
+}

@@ -1,13 +1,17 @@
 //! Developer commands: `cargo xtask --help`.
 
 mod bench;
+mod cargo;
 mod chaos;
 mod differential;
+mod test;
 
 use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Run the tests, after installing the programs that they need
+    Test(test::Args),
     /// Run random changes on both the twin and a real control plane
     Differential(differential::Args),
     /// Kill plimsoll or helm at random moments of a deploy
@@ -18,6 +22,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Test(args) => test::run(args),
         Task::Differential(args) => differential::run(args),
         Task::Chaos(args) => chaos::run(args),
         Task::Bench(args) => bench::run(args),

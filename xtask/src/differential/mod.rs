@@ -9,7 +9,6 @@ mod store;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
 use std::thread;
@@ -162,8 +161,7 @@ fn run_for_real(args: &Args, take: &mut dyn FnMut(Value) -> Result<()>) -> Resul
 }
 
 fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(tools::workspace()).args(["build", "--quiet", "--package", "plimsoll"]);
-    ensure!(cargo.status()?.success(), "plimsoll does not build");
+    let built = crate::cargo::cargo().args(["build", "--quiet", "--package", "plimsoll"]).status()?;
+    ensure!(built.success(), "plimsoll does not build");
     Ok(std::env::current_exe()?.with_file_name("plimsoll"))
 }

@@ -70,7 +70,7 @@ pub fn generate(dice: &mut Dice) -> Drill {
     }
     let surroundings = nodes.into_iter().chain(dice.storage_classes()).collect();
     later.extend(budgets);
-    let setup = Setup { batches: vec![surroundings, workloads, later], cordon: Vec::new() };
+    let setup = Setup { batches: vec![surroundings, workloads, later], ..Setup::default() };
     Drill { setup, event, nodes: affected, arguments }
 }
 

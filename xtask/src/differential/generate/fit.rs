@@ -38,7 +38,7 @@ pub fn generate(dice: &mut Dice) -> Fit {
         probe
     };
     let probes = (0..PROBES).map(probe).collect();
-    Fit { setup: Setup { batches: vec![surroundings, residents], cordon }, probes }
+    Fit { setup: Setup { batches: vec![surroundings, residents], cordon, ..Setup::default() }, probes }
 }
 
 fn pod(dice: &mut Dice, name: &str, rules: usize) -> Value {

@@ -84,6 +84,17 @@ impl Dice {
         })
     }
 
+    /// Lets each node hold only a disk or two.
+    fn attach_limits(&mut self, nodes: &[Value]) -> Vec<Value> {
+        let limit = |node: &Value| {
+            let name = testbed::json::name(node);
+            let driver = json!({"name": testbed::agent::DRIVER, "nodeID": name, "allocatable": {"count": self.pick(&[1, 1, 2])}});
+            let metadata = json!({"name": name, "labels": {CASE_LABEL: self.case}});
+            json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": metadata, "spec": {"drivers": [driver]}})
+        };
+        nodes.iter().map(limit).collect()
+    }
+
     /// The classes `late` and `early`, named for when they bind.
     fn storage_classes(&self) -> [Value; 2] {
         let class = |name: &str, mode: &str| {
@@ -101,11 +112,14 @@ impl Dice {
 }
 
 /// The cluster before the question is put.
+#[derive(Default)]
 pub struct Setup {
     /// Each batch is applied, and left to settle, in turn.
     pub batches: Vec<Vec<Value>>,
     /// Nodes to cordon after that.
     pub cordon: Vec<String>,
+    /// A Pod Security level to enforce from then on.
+    pub pod_security: Option<&'static str>,
 }
 
 pub fn priority_classes() -> [Value; 3] {

@@ -26,6 +26,9 @@ pub fn generate(dice: &mut Dice) -> Rollout {
 
     let mut surroundings = nodes;
     if workloads.iter().any(Workload::has_disk) {
+        if dice.chance(25) {
+            surroundings.extend(dice.attach_limits(&surroundings));
+        }
         surroundings.extend(dice.storage_classes());
     }
     let mut settings = dice.object("v1", "ConfigMap", "settings", Value::Null);
@@ -45,7 +48,7 @@ pub fn generate(dice: &mut Dice) -> Rollout {
     let mut batches = vec![surroundings, first];
 
     let original = workloads[0].clone();
-    let stuck = installed > 0 && dice.chance(15);
+    let stuck = installed > 0 && dice.chance(18);
     if stuck {
         if dice.chance(60) {
             workloads[0].version = 0;
@@ -58,10 +61,12 @@ pub fn generate(dice: &mut Dice) -> Rollout {
     let mut change = Vec::new();
     for (at, workload) in workloads.iter_mut().enumerate() {
         if at == 0 && stuck {
-            // Leave it stuck, roll it back, or fix it and go on.
-            let remedy = dice.pick(&["leave", "back", "forward", "forward"]);
-            if remedy != "leave" {
-                *workload = original.clone();
+            // Leave it stuck, scale it as it is, roll it back, or fix it and go on.
+            let remedy = dice.pick(&["leave", "scale", "back", "forward", "forward", "forward"]);
+            match remedy {
+                "leave" => {}
+                "scale" => workload.scale(dice),
+                _ => *workload = original.clone(),
             }
             if remedy == "forward" {
                 edit(dice, workload, priorities, &mut change);
@@ -76,7 +81,8 @@ pub fn generate(dice: &mut Dice) -> Rollout {
     if dice.chance(10) {
         change.extend(Workload::random(dice, Kind::Job, "migrate", priorities).objects(dice));
     }
-    Rollout { setup: Setup { batches, cordon: cordon.into_iter().collect() }, change }
+    let pod_security = dice.chance(8).then(|| dice.pick(&["baseline", "baseline", "baseline", "restricted"]));
+    Rollout { setup: Setup { batches, cordon: cordon.into_iter().collect(), pod_security }, change }
 }
 
 fn edit(dice: &mut Dice, workload: &mut Workload, priorities: bool, change: &mut Vec<Value>) {
@@ -98,6 +104,8 @@ fn edit(dice: &mut Dice, workload: &mut Workload, priorities: bool, change: &mut
         7..9 => workload.host_network = true,
         9 => workload.priority = Some("undefined"),
         10 => workload.narrow_selector = true,
+        11..13 => workload.paused = true,
+        13..30 => workload.scale(dice),
         _ => {}
     }
 }

@@ -29,6 +29,8 @@ pub struct Workload {
     pub host_network: bool,
     /// Adds a label to the selector, which can't change.
     pub narrow_selector: bool,
+    /// Only for a Deployment.
+    pub paused: bool,
     memory: &'static str,
     init: Value,
     placement: Placement,
@@ -36,6 +38,7 @@ pub struct Workload {
     parallel: bool,
     /// A storage class: of a claim for each pod of a StatefulSet, or of one that a Deployment's pods share.
     disk: Option<&'static str>,
+    access_mode: &'static str,
 }
 
 impl Workload {
@@ -51,12 +54,14 @@ impl Workload {
             setting: None,
             host_network: false,
             narrow_selector: false,
+            paused: false,
             memory: dice.pick(&["128Mi", "128Mi", "512Mi", "2Gi"]),
             init: Value::Null,
             placement: Placement::default(),
             strategy: random_strategy(dice, kind),
             parallel: dice.chance(40),
             disk: None,
+            access_mode: dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteOnce", "ReadWriteOncePod"]),
         };
         let rules = dice.pick(&[0, 0, 1, 1, 1, 2]);
         workload.placement = Placement::random(dice, workload.owner(), rules);
@@ -80,8 +85,8 @@ impl Workload {
     /// One edit of the kind that people make.
     pub fn alter(&mut self, dice: &mut Dice, priorities: bool) {
         match dice.rng.u32(..100) {
-            0..25 => self.replicas = self.replicas.saturating_add_signed(dice.pick(&[-2, -1, 1, 1, 2])).min(6),
-            25..45 => self.cpu = random_cpu(dice),
+            0..15 => self.scale(dice),
+            15..45 => self.cpu = random_cpu(dice),
             45..58 => self.strategy = random_strategy(dice, self.kind),
             58..78 if priorities => self.priority = random_priority(dice),
             _ => {
@@ -89,6 +94,10 @@ impl Workload {
                 self.placement.alter(dice, owner);
             }
         }
+    }
+
+    pub fn scale(&mut self, dice: &mut Dice) {
+        self.replicas = self.replicas.saturating_add_signed(dice.pick(&[-2, -1, 1, 1, 2])).min(6);
     }
 
     pub fn has_disk(&self) -> bool {
@@ -108,11 +117,12 @@ impl Workload {
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": self.pod_spec(dice)},
         });
-        let claim = self.disk.map(|class| dice.claim_spec(class, "ReadWriteOnce"));
+        let claim = self.disk.map(|class| dice.claim_spec(class, self.access_mode));
         let mut objects = Vec::new();
         let (api_version, kind) = match self.kind {
             Kind::Deployment => {
                 spec["replicas"] = self.replicas.into();
+                spec["paused"] = json!(self.paused.then_some(true));
                 spec["strategy"] = self.strategy.clone();
                 if let Some(claim) = claim {
                     objects.push(dice.object("v1", "PersistentVolumeClaim", self.name, claim));

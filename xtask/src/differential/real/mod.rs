@@ -1,5 +1,6 @@
 //! Runs cases on a real control plane, and writes down what happened.
 
+mod canary;
 mod drill;
 mod fit;
 mod rollout;
@@ -50,6 +51,7 @@ impl Bench {
         for class in generate::priority_classes() {
             cluster.create(&snapshot::collection("PriorityClass", ""), &class)?;
         }
+        canary::install(&cluster)?;
         Ok(Self { mirror: Mirror::start(&cluster, &view::WATCHED), cluster, version: version.to_owned() })
     }
 
@@ -94,7 +96,16 @@ impl Lane<'_> {
             batch.iter().try_for_each(|object| self.install(object))?;
             self.settle().context("before the question")?;
         }
-        setup.cordon.iter().try_for_each(|node| self.cordon(node))
+        if let Some(level) = setup.pod_security {
+            let labels = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}});
+            self.cluster.patch(&format!("/api/v1/namespaces/{}", self.name), &labels)?;
+        }
+        setup.cordon.iter().try_for_each(|node| self.cordon(node))?;
+        if !setup.cordon.is_empty() {
+            // Nothing orders the scheduler's news of a node before its news of a pod.
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        Ok(())
     }
 
     /// plimsoll assumes that new pods start unless it sees one fail. Where no pod of a broken image got a node, this

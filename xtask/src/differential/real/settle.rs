@@ -1,8 +1,8 @@
 //! Telling "nothing more will happen" from "slow".
 //!
 //! A case is at rest when nothing is visibly under way and its state has stopped changing. If every workload is then
-//! complete, a moment of that is enough. If not, something may be in back-off, so the controllers are prodded and the
-//! scheduler's queues must be empty, several times over, before the case is called stuck.
+//! complete, a moment of that is enough. If not, something may be in back-off, so the controllers are prodded, and
+//! must be seen to catch up, several times over. The case is stuck if that changes nothing and the scheduler is idle.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use testbed::agent::UNREACHABLE;
 use testbed::json::{array, condition, is_ready, is_terminating, name, number, text, uid};
 use testbed::mirror::NODES;
 
-use super::Lane;
+use super::{Lane, canary};
 use super::view::{View, desired, waiting_reason};
 
 const POLL: Duration = Duration::from_millis(60);
@@ -47,6 +47,7 @@ impl Lane<'_> {
             }
             if !complete && prods < PRODS {
                 self.prod(&view)?;
+                canary::await_controllers(self.cluster)?;
                 (since, prods) = (Instant::now(), prods + 1);
             } else if complete || self.scheduler_is_idle(&view)? && fingerprint(&self.view()) == last {
                 return Ok(view);

@@ -83,7 +83,7 @@ impl View {
         let pods: Vec<&Value> = self.pods_of(workload).filter(|pod| !is_terminating(pod)).collect();
         let ordinal = |pod: &Value| name(pod).rsplit('-').next().and_then(|ordinal| ordinal.parse().ok()).unwrap_or(0);
         let replaced = match text(&workload["kind"]) {
-            _ if strategy["type"] == "OnDelete" => true,
+            _ if strategy["type"] == "OnDelete" || workload["spec"]["paused"] == true => true,
             "StatefulSet" => {
                 let partition = number(&strategy["rollingUpdate"]["partition"]);
                 pods.iter().all(|pod| ordinal(pod) < partition || self.is_new(pod, workload))

@@ -13,8 +13,8 @@ use testbed::agent::UNREACHABLE;
 use testbed::json::{array, condition, is_ready, is_terminating, name, number, text, uid};
 use testbed::mirror::NODES;
 
-use super::{Lane, canary};
 use super::view::{View, desired, waiting_reason};
+use super::{Lane, canary};
 
 const POLL: Duration = Duration::from_millis(60);
 const QUIET_WHEN_COMPLETE: Duration = Duration::from_millis(300);

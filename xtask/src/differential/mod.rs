@@ -4,6 +4,7 @@
 //! binary to that.
 
 mod generate;
+mod judge;
 mod real;
 mod store;
 
@@ -18,6 +19,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use testbed::json::text;
 use testbed::tools;
+
+use judge::{Judge, Rerun};
+
+/// Takes each case as it comes.
+type Take<'a> = &'a mut dyn FnMut(Value, Option<Rerun>) -> Result<()>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
@@ -50,8 +56,8 @@ pub struct Args {
     /// Keep every real outcome, as JSON Lines (gzipped for *.gz). Judges only if --binary is given
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
-    /// Judge recorded cases, with no cluster
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["record", "seed", "count", "first", "kind", "kubernetes"])]
+    /// Judge the cases in these files or folders, with no cluster
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["record", "seed", "count", "first", "kind", "kubernetes"])]
     replay: Vec<PathBuf>,
     /// Replay only the cases whose name contains TEXT
     #[arg(long, value_name = "TEXT", requires = "replay")]
@@ -72,25 +78,16 @@ pub fn run(args: Args) -> Result<()> {
     };
     ensure!(binary.as_deref().is_none_or(Path::is_file), "--binary names no file");
     let save = args.save.clone().unwrap_or_else(|| tools::workspace().join("tests/regressions/cases"));
+    let judge = binary.map(|binary| Judge { binary, save, keep: args.keep.clone(), scratch });
     let mut recording = args.record.as_deref().map(store::Recording::create).transpose()?;
     let (mut tally, mut disagreements) = (BTreeMap::<String, u64>::new(), 0);
-    let mut take = |case: Value| -> Result<()> {
-        let name = text(&case["name"]);
+    let mut take = |case: Value, rerun: Option<Rerun>| -> Result<()> {
         recording.iter_mut().try_for_each(|recording| recording.add(&case))?;
         let mut outcome = format!("real: {}", real_outcome(&case));
-        if let Some(binary) = &binary {
-            let folder = args.keep.as_deref().unwrap_or(scratch.path()).join(name);
-            match testbed::case::judge(binary, &case, &folder) {
-                Ok(said) => outcome += &format!(", plimsoll: {said}"),
-                Err(why) => {
-                    let saved = store::save_small(&case, &save, |part| {
-                        testbed::case::judge(binary, part, scratch.path()).is_err()
-                    })?;
-                    println!("{name}: {why:#}\n  saved as {}", saved.display());
-                    disagreements += 1;
-                    outcome += ", plimsoll DISAGREES";
-                }
-            }
+        if let Some(judge) = &judge {
+            let said = judge.hear(&case, rerun)?;
+            disagreements += u64::from(said.is_none());
+            outcome += &format!(", plimsoll: {}", said.as_deref().unwrap_or("DISAGREES"));
         }
         *tally.entry(outcome).or_default() += 1;
         Ok(())
@@ -101,7 +98,7 @@ pub fn run(args: Args) -> Result<()> {
     let total: u64 = tally.values().sum();
     ensure!(total > 0, "there were no cases");
     ensure!(disagreements == 0, "plimsoll disagrees with Kubernetes in {disagreements} of {total} cases");
-    println!("{total} cases, {}", if binary.is_some() { "no disagreement" } else { "recorded and not judged" });
+    println!("{total} cases, {}", if judge.is_some() { "no disagreement" } else { "recorded and not judged" });
     Ok(())
 }
 
@@ -115,16 +112,16 @@ fn real_outcome(case: &Value) -> &str {
     }
 }
 
-fn replay(args: &Args, take: &mut dyn FnMut(Value) -> Result<()>) -> Result<()> {
+fn replay(args: &Args, take: Take) -> Result<()> {
     for path in &args.replay {
         let cases = store::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let wanted = |case: &Value| text(&case["name"]).contains(args.only.as_deref().unwrap_or_default());
-        cases.into_iter().filter(wanted).try_for_each(&mut *take)?;
+        cases.into_iter().filter(wanted).try_for_each(|case| take(case, None))?;
     }
     Ok(())
 }
 
-fn run_for_real(args: &Args, take: &mut dyn FnMut(Value) -> Result<()>) -> Result<()> {
+fn run_for_real(args: &Args, take: Take) -> Result<()> {
     let bench = real::Bench::start(&args.kubernetes, args.kind)?;
     let (started, next) = (Instant::now(), AtomicU64::new(0));
     // The scheduler's message counts every node in the cluster, so a fit case must have it to itself.
@@ -137,13 +134,14 @@ fn run_for_real(args: &Args, take: &mut dyn FnMut(Value) -> Result<()>) -> Resul
             scope.spawn(move || {
                 let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 let mut numbers = numbers.take_while(|&number| number < args.count).map(|number| args.first + number);
-                numbers.try_for_each(|number| sender.send((number, bench.run(args.kind, args.seed, number))).ok())
+                numbers.try_for_each(|number| sender.send((number, bench.run(args.kind, args.seed, number, &[]))).ok())
             });
         }
         drop(sender);
         for (done, (number, result)) in (1..).zip(results) {
             match result {
-                Ok(case) => take(case)?,
+                Ok(case) if args.kind == Kind::Fit => take(case, None)?,
+                Ok(case) => take(case, Some(&|omitted| bench.run(args.kind, args.seed, number, omitted)))?,
                 Err(error) => {
                     bench.cluster.processes().check()?;
                     eprintln!("case {number} has no real outcome: {error:#}");

@@ -38,8 +38,13 @@ impl Recording {
     }
 }
 
-/// Reads a recording or a saved case.
+/// Reads a recording, a saved case, or a folder of them.
 pub fn read(path: &Path) -> Result<Vec<Value>> {
+    if path.is_dir() {
+        let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        files.sort();
+        return Ok(files.iter().map(|file| read(file)).collect::<Result<Vec<_>>>()?.concat());
+    }
     let (file, mut content) = (File::open(path)?, String::new());
     if is_gzipped(path) {
         MultiGzDecoder::new(file).read_to_string(&mut content)?;

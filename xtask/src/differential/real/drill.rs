@@ -27,7 +27,8 @@ enum Drained {
 
 pub(super) fn run(lane: &Lane, drill: Drill) -> Result<Value> {
     lane.set_up(&drill.setup)?;
-    let objects = drill.setup.batches.concat();
+    let mut objects = drill.setup.batches.concat();
+    objects.retain(|object| lane.keeps(object));
     for (_, mended) in objects.iter().zip(lane.mended(&objects)?).filter(|(object, mended)| *object != mended) {
         lane.install(&mended)?;
         lane.settle()?;

@@ -8,6 +8,7 @@ mod settle;
 mod snapshot;
 mod view;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -28,6 +29,7 @@ pub struct Bench {
     pub cluster: Cluster,
     mirror: Mirror,
     version: String,
+    reruns: AtomicU64,
 }
 
 /// One case's share of the control plane: a namespace, and the cluster-wide objects labelled with its name.
@@ -36,6 +38,8 @@ struct Lane<'a> {
     mirror: &'a Mirror,
     version: &'a str,
     name: String,
+    /// Objects whose names end in one of these are left out.
+    omitted: &'a [String],
 }
 
 impl Bench {
@@ -52,16 +56,16 @@ impl Bench {
             cluster.create(&snapshot::collection("PriorityClass", ""), &class)?;
         }
         canary::install(&cluster)?;
-        Ok(Self { mirror: Mirror::start(&cluster, &view::WATCHED), cluster, version: version.to_owned() })
+        let mirror = Mirror::start(&cluster, &view::WATCHED);
+        Ok(Self { cluster, mirror, version: version.to_owned(), reruns: AtomicU64::new(0) })
     }
 
-    pub fn run(&self, kind: Kind, seed: u64, number: u64) -> Result<Value> {
-        let lane = Lane {
-            cluster: &self.cluster,
-            mirror: &self.mirror,
-            version: &self.version,
-            name: format!("s{seed}c{number}"),
-        };
+    pub fn run(&self, kind: Kind, seed: u64, number: u64, omitted: &[String]) -> Result<Value> {
+        let mut name = format!("s{seed}c{number}");
+        if !omitted.is_empty() {
+            name += &format!("r{}", self.reruns.fetch_add(1, Ordering::Relaxed));
+        }
+        let lane = Lane { cluster: &self.cluster, mirror: &self.mirror, version: &self.version, name, omitted };
         let dice = &mut Dice::new(&lane.name, seed, number);
         self.cluster.create_namespace(&lane.name)?;
         let outcome = match kind {
@@ -91,9 +95,13 @@ impl Lane<'_> {
         format!("{collection}?labelSelector={CASE_LABEL}%3D{}", self.name)
     }
 
+    fn keeps(&self, object: &Value) -> bool {
+        !self.omitted.iter().any(|ending| name(object).ends_with(ending))
+    }
+
     fn set_up(&self, setup: &Setup) -> Result<()> {
         for batch in setup.batches.iter().filter(|batch| !batch.is_empty()) {
-            batch.iter().try_for_each(|object| self.install(object))?;
+            batch.iter().filter(|object| self.keeps(object)).try_for_each(|object| self.install(object))?;
             self.settle().context("before the question")?;
         }
         if let Some(level) = setup.pod_security {
@@ -112,7 +120,7 @@ impl Lane<'_> {
     /// gives the objects with a working image in its place.
     fn mended(&self, objects: &[Value]) -> Result<Vec<Value>> {
         let seen_failing = self.view().pods.iter().any(|pod| view::waiting_reason(pod) == "ImagePullBackOff");
-        let text = serde_json::to_string(objects)?;
+        let text = serde_json::to_string(&Vec::from_iter(objects.iter().filter(|object| self.keeps(object))))?;
         Ok(serde_json::from_str(&if seen_failing { text } else { text.replace(":broken", ":mended") })?)
     }
 

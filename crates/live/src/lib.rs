@@ -6,6 +6,7 @@ pub mod collect;
 mod deadline;
 pub mod deploy;
 pub mod helm;
+pub mod predict;
 pub mod process;
 pub mod prometheus;
 pub mod slack;

@@ -1,5 +1,7 @@
 //! What applying something would write to the cluster: the hand-over from `kubectl apply` or Helm to the twin.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::source::Source;
@@ -12,6 +14,15 @@ pub struct Change {
     pub rejections: Vec<Rejection>,
     pub notes: Vec<Note>,
     pub not_checked: Vec<NotChecked>,
+    /// What a diff compares an object with, where the live one is no guide: a hook, or a kind that was not read.
+    pub baselines: BTreeMap<ObjectKey, Baseline>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Baseline {
+    /// As the release's last revision had it, defaulted; null if it had none.
+    Earlier(Value),
+    Unknown,
 }
 
 impl Change {

@@ -1,1 +1,37 @@
-//! What the API server stores when an object is applied: merges, defaults and validation.
+//! What the API server does to an object that is applied: the merge, the defaults and the validation.
+
+mod allocated;
+mod api_server;
+pub(crate) mod conform;
+mod defaults;
+mod diff;
+mod differences;
+pub mod images;
+pub(crate) mod json;
+pub(crate) mod kinds;
+mod kubectl;
+pub(crate) mod leaves;
+pub(crate) mod merge;
+pub mod needs;
+pub(crate) mod normal;
+mod replicas;
+pub(crate) mod schema;
+pub mod scope;
+mod server_side;
+mod validate;
+pub(crate) mod writer;
+
+pub use api_server::{Answer, ApiServer, Offline, Request, Served};
+pub use conform::MAX_REPLICAS;
+pub use diff::{FieldChange, MASK, diff, diff_templates};
+pub use differences::{Action, ObjectDiff, differences};
+pub use kinds::in_namespace;
+pub use kubectl::{kubectl, kubectl_on};
+pub use normal::{normal, normal_template};
+
+use crate::{Document, InputError};
+
+/// Fails on input that is no valid object whatever the cluster: a wrong type, a bad quantity, no name.
+pub fn check(documents: &[Document]) -> Result<(), InputError> {
+    documents.iter().try_for_each(|document| conform::check(document).map(drop))
+}

@@ -1,0 +1,49 @@
+//! What a live API server can be asked while a change is worked out. Its word overrules the model's.
+
+use serde_json::Value;
+
+pub trait ApiServer {
+    fn serves(&self, api_version: &str, kind: &str) -> Served;
+    /// Runs validation and admission, and stores nothing.
+    fn dry_run(&self, request: &Request<'_>) -> Answer;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Served {
+    Namespaced,
+    ClusterWide,
+    No,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Request<'a> {
+    /// `strict` refuses unknown fields.
+    Create { object: &'a Value, strict: bool },
+    MergePatch { object: &'a Value, patch: &'a Value, strict: bool },
+    /// Server-side apply, as helm.
+    Apply { object: &'a Value, force: bool },
+}
+
+#[derive(Debug, Clone)]
+pub enum Answer {
+    Stored(Value),
+    /// By validation, a schema, a policy, a webhook or another field manager.
+    Refused(String),
+    /// The dry run says nothing about the object, for this reason.
+    Inconclusive(String),
+    NotAsked,
+}
+
+/// For a snapshot.
+pub struct Offline;
+
+impl ApiServer for Offline {
+    fn serves(&self, _: &str, _: &str) -> Served {
+        Served::Unknown
+    }
+
+    fn dry_run(&self, _: &Request<'_>) -> Answer {
+        Answer::NotAsked
+    }
+}

@@ -1,0 +1,55 @@
+//! A pod's spec.
+
+use super::at::{At, unique};
+use super::names::Format;
+use super::{container, placement};
+
+/// `claims` names the volumes that a StatefulSet adds.
+pub fn spec(spec: &At<'_>, claims: &[&str]) {
+    let volumes = spec.get("volumes").items();
+    unique(&volumes, &["name"]);
+    volumes.iter().for_each(volume);
+    let names: Vec<_> = volumes.iter().map(|volume| volume.get("name").text()).chain(claims.iter().copied()).collect();
+
+    let (main, init) = (spec.get("containers").required().items(), spec.get("initContainers").items());
+    let all = [main.as_slice(), &init].concat();
+    unique(&all, &["name"]);
+    all.iter().for_each(|each| container::check(each, spec, &names));
+    for container in init.iter().filter(|container| container.value["restartPolicy"] != "Always") {
+        let given = container.entries().filter(|(key, _)| key.ends_with("Probe") || *key == "lifecycle");
+        given.for_each(|(_, at)| at.forbidden("may not be set for init containers without restartPolicy=Always"));
+    }
+    let ports: Vec<_> = main.iter().flat_map(|container| container.get("ports").items()).collect();
+    unique(&ports, &["hostPort", "protocol", "hostIP"]);
+    for port in ports.iter().filter(|_| spec.value["hostNetwork"] == true) {
+        if port.get("hostPort").is_set() && port.value["hostPort"] != port.value["containerPort"] {
+            port.get("hostPort").invalid("must match `containerPort` when `hostNetwork` is true");
+        }
+    }
+
+    container::resources(&spec.get("resources"));
+    placement::check(spec);
+    for key in ["serviceAccountName", "priorityClassName", "runtimeClassName", "nodeName"] {
+        spec.get(key).spelt_as(Format::Subdomain);
+    }
+    if spec.value["dnsPolicy"] == "None" {
+        spec.get("dnsConfig").required_for("must provide `dnsConfig` when `dnsPolicy` is None");
+    }
+}
+
+fn volume(volume: &At<'_>) {
+    volume.get("name").required().spelt_as(Format::Label);
+    for (_, source) in volume.entries().filter(|(key, _)| *key != "name").skip(1) {
+        source.forbidden("may not specify more than 1 volume type");
+    }
+    let needs =
+        [("configMap", "name"), ("secret", "secretName"), ("persistentVolumeClaim", "claimName"), ("hostPath", "path")];
+    for (source, key) in needs.map(|(source, key)| (volume.get(source), key)) {
+        if source.is_set() {
+            source.get(key).required();
+        }
+        if source.value["defaultMode"].as_i64().is_some_and(|mode| !(0..=0o777).contains(&mode)) {
+            source.get("defaultMode").invalid("must be a number between 0 and 0777 (octal), both inclusive");
+        }
+    }
+}

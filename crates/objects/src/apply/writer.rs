@@ -1,0 +1,275 @@
+//! Plays the API server for a run of writes, and gathers them into a [`Change`].
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use super::diff::{authored, diff};
+use super::json::entries;
+use super::kinds::Kinds;
+use super::normal::{at_stored_version, normal};
+use super::validate::{self, Fault};
+use super::{Answer, ApiServer, Request, allocated, conform, merge, replicas, schema, server_side};
+use crate::change::{Baseline, Change, Edit, NotChecked, Note, Origin, Rejection, Stage};
+use crate::{Document, FieldPath, ObjectKey, Snapshot, redact};
+
+/// How an object meets the live one.
+#[derive(Clone, Copy)]
+pub struct Method<'a> {
+    pub merge: Merge,
+    /// What the same tool wrote last time; null if nothing.
+    pub previous: &'a Value,
+    /// Unknown fields are refused, not dropped.
+    pub strict: bool,
+    /// The object is deleted first, as a hook is.
+    pub anew: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Merge {
+    Kubectl,
+    HelmClientSide,
+    ServerSide { force: bool },
+    Replace,
+}
+
+/// Kinds that bear on whether the API server takes a later write, which a dry run cannot allow for.
+const GATEKEEPERS: [&str; 8] = [
+    "Namespace", "ResourceQuota", "LimitRange", "StorageClass", "CustomResourceDefinition", "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+];
+
+pub struct Writer<'a> {
+    pub snapshot: &'a Snapshot,
+    server: &'a dyn ApiServer,
+    pub kinds: Kinds<'a>,
+    written: FxHashMap<ObjectKey, Option<Value>>,
+    rules_changed: bool,
+    pub change: Change,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(snapshot: &'a Snapshot, server: &'a dyn ApiServer) -> Self {
+        let kinds = Kinds::new(snapshot, server);
+        Self { snapshot, server, kinds, written: FxHashMap::default(), rules_changed: false, change: Change::default() }
+    }
+
+    pub fn begin(&mut self, hook: Option<&str>) {
+        self.change.stages.push(Stage { hook: hook.map(str::to_owned), edits: Vec::new() });
+    }
+
+    /// `documents` are all that were written.
+    pub fn finish(mut self, documents: &[Document]) -> Change {
+        documents.iter().for_each(|document| replicas::remark(&mut self, document));
+        self.change.stages.retain(|stage| !stage.edits.is_empty());
+        self.change.not_checked.sort();
+        self.change.not_checked.dedup();
+        self.change
+    }
+
+    /// The object as the writes so far have left it.
+    pub fn live(&self, key: &ObjectKey) -> Option<Value> {
+        self.written.get(key).cloned().unwrap_or_else(|| Some(normal(&self.snapshot.get(key)?.value())))
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.written.keys()
+    }
+
+    /// Whether [`Self::live`] giving nothing means that there is nothing.
+    pub fn knows(&self, key: &ObjectKey) -> bool {
+        let namespace = ObjectKey::new("Namespace", "", &key.namespace);
+        let is_in_new_namespace = self.snapshot.header.would_have(&namespace) && self.snapshot.get(&namespace).is_none();
+        self.written.contains_key(key)
+            || self.snapshot.header.would_have(key)
+            || self.snapshot.get(key).is_some()
+            || (is_in_new_namespace && !key.namespace.is_empty())
+    }
+
+    /// A manifest in the form in which the snapshot holds objects, so that the two can be compared.
+    pub fn as_stored(&self, object: &Value) -> Value {
+        let mut object = at_stored_version(object);
+        self.snapshot.header.salt.iter().for_each(|salt| redact::object(&mut object, salt));
+        object
+    }
+
+    pub fn reject(&mut self, document: &Document, path: &FieldPath, message: String) {
+        let (object, location) = (Some(ObjectKey::of(&document.value)), document.source.locate(path));
+        self.change.rejections.push(Rejection { object, message, location });
+    }
+
+    pub fn note(&mut self, id: &'static str, document: &Document, path: &FieldPath, message: String, origin: Origin) {
+        let (object, location) = (Some(ObjectKey::of(&document.value)), document.source.locate(path));
+        self.change.notes.push(Note { id, object, message, location, origin });
+    }
+
+    pub fn skip(&mut self, check: impl Into<String>, reason: impl Into<String>) {
+        self.change.not_checked.push(NotChecked { check: check.into(), reason: reason.into() });
+    }
+
+    /// `document` only names the object.
+    pub fn delete(&mut self, document: &Document) {
+        let key = ObjectKey::of(&document.value);
+        let (before, source) = (self.live(&key), Default::default());
+        self.record(Edit { key, before, after: None, source, live_since_revision: None });
+    }
+
+    fn record(&mut self, edit: Edit) {
+        self.written.insert(edit.key, edit.after.clone());
+        let Some(stage) = self.change.stages.last_mut() else { return };
+        match stage.edits.iter_mut().find(|earlier| earlier.key == edit.key) {
+            Some(earlier) => (earlier.after, earlier.source) = (edit.after, edit.source),
+            None => stage.edits.push(edit),
+        }
+    }
+
+    /// Writes one object, which has its namespace, or records why it is refused. Returns whether it was written.
+    pub fn write(&mut self, document: &Document, method: Method<'_>) -> bool {
+        let key = ObjectKey::of(&document.value);
+        let Some(sent) = self.readable(document, method) else { return false };
+        let before = self.live(&key);
+        let onto = before.as_ref().filter(|_| !method.anew);
+        let (mut after, faults) = self.modelled(&sent, onto, method);
+        let answer = self.dry_run(&sent, onto, &after, method);
+        let is_gated = allocated::drop_gated(onto, &mut after);
+        match answer {
+            // A pod's admission is the twin's, and a new object's generated fields would differ from run to run.
+            Answer::Stored(stored) if onto.is_some() || key.group == "apps" => {
+                after = normal(&stored);
+                allocated::settle(onto, &mut after, self.snapshot);
+            }
+            Answer::Stored(_) => {}
+            _ if !faults.is_empty() => {
+                faults.into_iter().for_each(|(path, message)| self.reject(document, &path, message));
+                return false;
+            }
+            Answer::Refused(_) if self.rules_changed => {
+                self.skip(format!("server-side dry run of {key}"), "it is refused now, but this change alters the rules first");
+            }
+            Answer::Refused(message) => {
+                self.reject(document, &FieldPath::default(), message);
+                return false;
+            }
+            Answer::Inconclusive(reason) => self.skip("server-side dry run of some objects", reason),
+            Answer::NotAsked => {}
+        }
+        self.remark(document, before.as_ref(), &after, is_gated);
+        let is_gatekeeper = GATEKEEPERS.contains(&key.kind.as_str());
+        self.rules_changed |= is_gatekeeper && before.as_ref().is_some_and(|before| !diff(before, &after).is_empty());
+        let source = document.source.clone();
+        self.record(Edit { key, before, after: Some(after), source, live_since_revision: None });
+        true
+    }
+
+    /// The object less its unknown fields, unless it is refused before any merge.
+    fn readable(&mut self, document: &Document, method: Method<'_>) -> Option<Value> {
+        let (key, refused) = (ObjectKey::of(&document.value), self.change.rejections.len());
+        let mut sent = document.value.clone();
+        let namespace = ObjectKey::new("Namespace", "", &key.namespace);
+        if let Some(message) = self.kinds.objection(&sent) {
+            self.reject(document, &FieldPath::dotted("apiVersion"), message);
+        } else if !key.namespace.is_empty() && self.knows(&namespace) && self.live(&namespace).is_none() {
+            self.reject(document, &FieldPath::dotted("metadata.namespace"), format!("namespaces {:?} not found", key.namespace.as_str()));
+        }
+        let may_be_newer = self.snapshot.header.version().0 > schema::minor();
+        match conform::check(document) {
+            Err(error) => self.reject(document, &FieldPath::default(), error.cause),
+            Ok(unknown) => {
+                for field in unknown {
+                    if may_be_newer && !field.is_slip {
+                        self.skip(format!("{key}: {}", field.path), format!("Kubernetes 1.{} has no such field", schema::minor()));
+                    } else if method.strict {
+                        self.reject(document, &field.path, field.message);
+                    } else {
+                        conform::drop_field(&mut sent, &field.path);
+                        let message = format!("the API server will drop the {}", field.message);
+                        self.note("unknown-field", document, &field.path, message, Origin::Introduced);
+                    }
+                }
+            }
+        }
+        (self.change.rejections.len() == refused).then_some(sent)
+    }
+
+    /// What the model says would be stored, and why it would be refused.
+    fn modelled(&mut self, sent: &Value, live: Option<&Value>, method: Method<'_>) -> (Value, Vec<(FieldPath, String)>) {
+        let (key, wanted, previous) = (ObjectKey::of(sent), self.as_stored(sent), self.as_stored(method.previous));
+        let root = schema::root_of(&wanted);
+        let is_unstructured = root.is_any() || matches!(key.group.as_str(), "apiextensions.k8s.io" | "apiregistration.k8s.io");
+        let mut conflicts = Vec::new();
+        let merged = match (live, method.merge) {
+            (None, _) | (_, Merge::Replace) => wanted.clone(),
+            (Some(live), Merge::ServerSide { force }) if server_side::has_owners(live) => {
+                let (merged, found) = server_side::apply(&wanted, live, root);
+                conflicts.extend(found.into_iter().filter(|_| !force));
+                merged
+            }
+            (Some(live), Merge::HelmClientSide) if is_unstructured => merge::two_way(&previous, &wanted, live),
+            (Some(live), merge) => {
+                if merge == (Merge::ServerSide { force: false }) {
+                    self.skip("server-side conflicts", "the snapshot has no managedFields for some objects");
+                }
+                merge::three_way(&previous, &wanted, live, root)
+            }
+        };
+        let mut after = normal(&merged);
+        allocated::settle(live, &mut after, self.snapshot);
+
+        let mut faults = validate::faults(live, &after, self.snapshot.header.version().0);
+        faults.extend(validate::oversized(sent, if method.merge == Merge::Kubectl { sent.to_string().len() } else { 0 }));
+        let class = |key: &ObjectKey| self.knows(key).then(|| self.live(key).unwrap_or_default());
+        faults.extend(live.and_then(|live| allocated::resize(live, &after, class)));
+        if matches!(method.merge, Merge::ServerSide { .. }) {
+            faults.extend(server_side::repeated_key(&wanted, root, &FieldPath::default()));
+        }
+        let invalid = faults.into_iter().map(|Fault { path, complaint }| {
+            let message = format!("{} {:?} is invalid: {path}: {complaint}", key.qualified_kind(), key.name.as_str());
+            (path, message)
+        });
+        let conflicting = conflicts.into_iter().map(|Fault { path, complaint }| {
+            let is_scaled = path == FieldPath::dotted("spec.replicas") && replicas::autoscaler(self, &key).is_some();
+            let way_out = if is_scaled { "leave replicas to the autoscaler" } else { "--force-conflicts overwrites it" };
+            let message = format!("server-side apply fails on {path}: {complaint}; {way_out}");
+            (path, message)
+        });
+        (after, invalid.chain(conflicting).collect())
+    }
+
+    fn dry_run(&self, sent: &Value, live: Option<&Value>, after: &Value, method: Method<'_>) -> Answer {
+        let (key, strict) = (ObjectKey::of(sent), method.strict);
+        let namespace = ObjectKey::new("Namespace", "", &key.namespace);
+        let is_new = |key: &ObjectKey| self.written.contains_key(key) && self.snapshot.get(key).is_none();
+        if !self.knows(&key) || is_new(&key) {
+            return Answer::NotAsked;
+        }
+        if is_new(&namespace) && self.server.serves("v1", "Namespace") != super::Served::Unknown {
+            return Answer::Inconclusive(format!("the namespace {} does not exist yet", key.namespace));
+        }
+        match (live, method.merge) {
+            (_, Merge::ServerSide { force }) if !method.anew => self.server.dry_run(&Request::Apply { object: sent, force }),
+            (None, _) => self.server.dry_run(&Request::Create { object: sent, strict }),
+            (Some(live), _) => match merge::patch_between(&authored(live), &authored(after)) {
+                patch if entries(&patch).next().is_none() => Answer::NotAsked,
+                _ if live["apiVersion"] != after["apiVersion"] => {
+                    Answer::Inconclusive(format!("the cluster prefers another API version of {}", key.kind))
+                }
+                patch => self.server.dry_run(&Request::MergePatch { object: after, patch: &patch, strict }),
+            },
+        }
+    }
+
+    fn remark(&mut self, document: &Document, before: Option<&Value>, after: &Value, is_gated: bool) {
+        let key = ObjectKey::of(after);
+        if !self.knows(&key) {
+            self.change.baselines.insert(key, Baseline::Unknown);
+            self.skip(format!("what changes in {} objects", key.kind), "the live ones were not read");
+        } else if key.qualified_kind() == "Secret" && before.is_some() && self.snapshot.header.salt.is_some() {
+            self.skip("changes to Secret values", "a snapshot holds only their keys");
+        }
+        let gated = FieldPath::dotted("spec.updateStrategy.rollingUpdate.maxUnavailable");
+        if is_gated && gated.get(after).is_none() {
+            let message = "the API server drops a StatefulSet's maxUnavailable unless a feature gate is on, so pods are \
+                           replaced one at a time";
+            self.note("gated-field", document, &gated, message.to_owned(), Origin::Introduced);
+        }
+    }
+}

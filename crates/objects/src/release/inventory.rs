@@ -1,0 +1,143 @@
+//! The objects that an operation on a release names, and those of the revisions before it.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::record::{Hook, Record};
+use super::{Kind, Operation};
+use crate::apply::images::Running;
+use crate::apply::json::{map_at, text};
+use crate::apply::{self, ApiServer};
+use crate::{Document, InputError, ObjectKey, Snapshot, manifest};
+
+pub(super) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+pub(super) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+/// Helm keeps ten by default.
+const REVISIONS_READ: usize = 25;
+
+/// Every document has its namespace.
+pub struct Inventory {
+    pub(super) crds: Vec<Document>,
+    pub(super) wanted: Vec<Document>,
+    pub(super) hooks: Vec<HookObject>,
+    /// The revision that helm compares with, and its hooks.
+    pub(super) base: Option<Revision>,
+    pub(super) base_hooks: Vec<HookObject>,
+    /// The latest revisions, the oldest first.
+    pub(super) revisions: Vec<Revision>,
+}
+
+pub(super) struct HookObject {
+    pub hook: Hook,
+    pub document: Document,
+}
+
+#[derive(Clone)]
+pub(super) struct Revision {
+    pub number: u32,
+    pub succeeded: bool,
+    pub objects: BTreeMap<ObjectKey, Document>,
+}
+
+impl Revision {
+    /// Null if it has no such object.
+    pub fn manifest(&self, key: &ObjectKey) -> &Value {
+        self.objects.get(key).map_or(&Value::Null, |document| &document.value)
+    }
+}
+
+impl Inventory {
+    pub fn of(operation: &Operation<'_>, snapshot: &Snapshot, server: &dyn ApiServer) -> Result<Self, InputError> {
+        let Operation { target, history, .. } = operation;
+        let file = format!("{} (rendered)", target.name);
+        let crds = manifest::parse(&file, operation.crds.as_bytes())?;
+        let placed = |documents: Vec<Document>| {
+            let all = apply::in_namespace(&[crds.as_slice(), &documents].concat(), snapshot, server, &target.namespace);
+            all[crds.len()..].to_vec()
+        };
+        let owned = |documents: Vec<Document>| {
+            let mut documents = placed(documents);
+            documents.iter_mut().for_each(|document| mark_as_owned(&mut document.value, target));
+            documents
+        };
+        let hooks_of = |record: &Record| {
+            let mut objects = Vec::new();
+            for hook in record.hooks.iter().filter(|_| !operation.no_hooks) {
+                let documents = placed(manifest::parse(&format!("{} (rendered)", hook.path), hook.manifest.as_bytes())?);
+                objects.extend(documents.into_iter().map(|document| HookObject { hook: hook.clone(), document: named(document) }));
+            }
+            Ok::<_, InputError>(objects)
+        };
+        let succeeded: Vec<_> = history.iter().flat_map(|history| history.succeeded()).map(|record| record.revision).collect();
+        let revision = |record: &Record| {
+            let objects = owned(record.documents()?).into_iter().map(|each| (ObjectKey::of(&each.value), each)).collect();
+            Ok::<_, InputError>(Revision { number: record.revision, succeeded: succeeded.contains(&record.revision), objects })
+        };
+        let records = history.filter(|history| !history.is_absent()).map_or(&[][..], |history| &history.records);
+        let recent = records[records.len().saturating_sub(REVISIONS_READ)..].iter();
+        let inventory = Self {
+            wanted: owned(manifest::parse(&file, target.manifest.as_bytes())?),
+            hooks: hooks_of(target)?,
+            base: operation.base().map(revision).transpose()?,
+            base_hooks: operation.base().and_then(|base| hooks_of(base).ok()).unwrap_or_default(),
+            revisions: recent.filter_map(|record| revision(record).ok()).collect(),
+            crds: apply::in_namespace(&crds, snapshot, server, ""),
+        };
+        let events = operation.kind.events();
+        let runs = |object: &&HookObject| object.hook.events.iter().any(|event| events.contains(&event.as_str()));
+        let hooks = inventory.hooks.iter().filter(runs).map(|object| &object.document);
+        inventory.wanted.iter().chain(hooks).try_for_each(|document| check(document, operation.kind))?;
+        Ok(inventory)
+    }
+
+    /// What is applied, hooks included.
+    pub fn documents(&self, kind: Kind) -> Vec<Document> {
+        let hooks = kind.events().into_iter().flat_map(|event| self.hooks_at(event)).map(|object| &object.document);
+        self.crds.iter().chain(&self.wanted).chain(hooks).cloned().collect()
+    }
+
+    /// The objects of earlier revisions that may still be there: helm prunes some, and has lost track of others.
+    pub fn earlier(&self) -> impl Iterator<Item = ObjectKey> {
+        let failed = self.revisions.iter().filter(|revision| !revision.succeeded);
+        self.base.iter().chain(failed).flat_map(|revision| revision.objects.keys().copied())
+    }
+
+    /// In the order that helm runs them.
+    pub(super) fn hooks_at(&self, event: &str) -> Vec<&HookObject> {
+        let mut hooks: Vec<_> = self.hooks.iter().filter(|each| each.hook.events.iter().any(|at| at == event)).collect();
+        hooks.sort_by_key(|each| (each.hook.weight, &each.hook.name));
+        hooks
+    }
+
+    pub fn keep_live_images(&mut self, snapshot: &Snapshot) {
+        let running = Running::of(&self.wanted, snapshot);
+        running.keep(&mut self.wanted);
+        self.hooks.iter_mut().for_each(|each| running.keep(std::slice::from_mut(&mut each.document)));
+    }
+}
+
+/// The error names the template, since the rendered text is in no file of the user's.
+fn check(document: &Document, kind: Kind) -> Result<(), InputError> {
+    match (apply::check(std::slice::from_ref(document)), document.source.template()) {
+        (Err(error), Some(template)) if kind != Kind::Rollback => Err(InputError::new(template, error.cause)),
+        (checked, _) => checked,
+    }
+}
+
+fn mark_as_owned(object: &mut Value, release: &Record) {
+    map_at(object, &["metadata", "labels"]).insert(MANAGED_BY.to_owned(), "Helm".into());
+    let annotations = map_at(object, &["metadata", "annotations"]);
+    annotations.insert(RELEASE_NAME.to_owned(), release.name.as_str().into());
+    annotations.insert(RELEASE_NAMESPACE.to_owned(), release.namespace.as_str().into());
+}
+
+/// Stands in for the suffix that the API server makes up for `generateName`.
+fn named(mut document: Document) -> Document {
+    let metadata = map_at(&mut document.value, &["metadata"]);
+    if let Some(prefix) = metadata.get("generateName").map(|prefix| text(prefix).chars().take(58).collect::<String>()) {
+        metadata.entry("name").or_insert(format!("{prefix}xxxxx").into());
+    }
+    document
+}

@@ -1,0 +1,224 @@
+//! What a Helm install, upgrade or rollback would write, in helm's order.
+
+use serde_json::{Value, json};
+
+use super::inventory::{MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE};
+use super::record::{History, Record, Status};
+use super::{Inventory, drift, hooks};
+use crate::apply::json::{pod_spec_pointer, remove, text};
+use crate::apply::kinds::CRD;
+use crate::apply::writer::{Merge, Method, Writer};
+use crate::apply::{ApiServer, normal};
+use crate::change::{Baseline, Change, Note, Origin, Rejection};
+use crate::{Document, FieldPath, ObjectKey, Snapshot};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Install,
+    Upgrade,
+    Rollback,
+}
+
+impl Kind {
+    pub(super) fn events(self) -> [&'static str; 2] {
+        match self {
+            Self::Install => ["pre-install", "post-install"],
+            Self::Upgrade => ["pre-upgrade", "post-upgrade"],
+            Self::Rollback => ["pre-rollback", "post-rollback"],
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Operation<'a> {
+    pub kind: Kind,
+    /// The revision that helm would store: its manifest, its hooks and its apply method.
+    pub target: &'a Record,
+    /// `None` when the release's records are not known.
+    pub history: Option<&'a History>,
+    /// The chart's `crds/`, for an install.
+    pub crds: &'a str,
+    pub create_namespace: bool,
+    pub no_hooks: bool,
+    pub take_ownership: bool,
+    pub force_replace: bool,
+    pub force_conflicts: bool,
+}
+
+impl Operation<'_> {
+    /// The revision whose manifest helm compares with.
+    pub(super) fn base(&self) -> Option<&Record> {
+        match self.kind {
+            Kind::Install => None,
+            Kind::Upgrade => self.history?.base(),
+            Kind::Rollback => self.history?.latest(),
+        }
+    }
+
+    pub(super) fn method<'a>(&self, previous: &'a Value) -> Method<'a> {
+        let merge = match self {
+            Self { force_replace: true, .. } => Merge::Replace,
+            _ if self.target.server_side => Merge::ServerSide { force: self.force_conflicts },
+            _ => Merge::HelmClientSide,
+        };
+        Method { merge, previous, strict: self.target.server_side, anew: false }
+    }
+
+    pub fn change(&self, inventory: &Inventory, snapshot: &Snapshot, server: &dyn ApiServer) -> Change {
+        let mut writer = Writer::new(snapshot, server);
+        let [before, after] = self.kind.events();
+        self.check_release(&mut writer, inventory);
+        self.prepare(&mut writer, inventory);
+        if writer.change.rejections.is_empty() {
+            hooks::run(&mut writer, self, inventory, before);
+            writer.begin(None);
+            inventory.wanted.iter().for_each(|document| self.write(&mut writer, inventory, document));
+            self.prune(&mut writer, inventory);
+            drift::remark(&mut writer, self, inventory);
+            // Helm looks kinds up before it applies anything, so only now do those that the manifest defines count.
+            inventory.wanted.iter().for_each(|document| writer.kinds.learn(&document.value));
+            hooks::run(&mut writer, self, inventory, after);
+        }
+        writer.finish(&inventory.wanted)
+    }
+
+    fn check_release(&self, writer: &mut Writer<'_>, inventory: &Inventory) {
+        let Some(history) = self.history else {
+            let reason = "the release's records were not read; a snapshot has them if taken with --releases";
+            return writer.skip("pruning, hand edits and what failed upgrades left", reason);
+        };
+        let mut refuse = |message: String| writer.change.rejections.push(Rejection { object: None, message, location: None });
+        if history.latest().is_some_and(|latest| latest.status == Status::Uninstalling) && history.deployed().is_none() {
+            refuse(format!("{:?} has no deployed releases: it is being uninstalled", self.target.name));
+        }
+        for (key, document) in inventory.base.iter().flat_map(|base| &base.objects) {
+            if let Some(removal) = writer.kinds.removal(&document.value) {
+                let message = format!(
+                    "helm cannot read the release's current manifest, where this is {}: {removal}; the helm-mapkubeapis \
+                     plugin rewrites the record",
+                    text(&document.value["apiVersion"])
+                );
+                writer.change.rejections.push(Rejection { object: Some(*key), message, location: None });
+            }
+        }
+        if let Some(pending) = history.pending().filter(|_| self.kind == Kind::Upgrade) {
+            let message = format!(
+                "revision {} is {}, and helm refuses to upgrade until that is cleared; see `plimsoll status {}`",
+                pending.revision,
+                pending.status.as_str(),
+                pending.name
+            );
+            let origin = Origin::Existing { revision: Some(pending.revision) };
+            writer.change.notes.push(Note { id: "release-pending", object: None, message, location: None, origin });
+        }
+    }
+
+    /// What an install creates before anything else, where it is missing.
+    fn prepare(&self, writer: &mut Writer<'_>, inventory: &Inventory) {
+        let name = &self.target.namespace;
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"name": name}}});
+        let namespace = Document { value: namespace, source: Default::default() };
+        let key = ObjectKey::of(&namespace.value);
+        let is_missing = |writer: &Writer<'_>, key: &ObjectKey| writer.knows(key) && writer.live(key).is_none();
+        if is_missing(writer, &key) && !self.create_namespace {
+            let message = format!("namespaces {name:?} not found; --create-namespace makes it");
+            writer.change.rejections.push(Rejection { object: Some(key), message, location: None });
+        }
+        writer.begin(None);
+        for document in inventory.crds.iter().chain(self.create_namespace.then_some(&namespace)) {
+            if is_missing(writer, &ObjectKey::of(&document.value)) {
+                writer.write(document, Method { merge: Merge::HelmClientSide, ..self.method(&Value::Null) });
+            }
+            writer.kinds.learn(&document.value);
+        }
+    }
+
+    fn write(&self, writer: &mut Writer<'_>, inventory: &Inventory, document: &Document) {
+        let key = ObjectKey::of(&document.value);
+        let tracked = inventory.base.as_ref().map(|base| base.manifest(&key)).filter(|manifest| !manifest.is_null());
+        // Helm checks ownership before any hook has run.
+        let live = writer.snapshot.get(&key).map(|stored| stored.value());
+        if let Some(owner) = live.as_ref().and_then(|live| self.other_owner(live)) {
+            let name = FieldPath::dotted("metadata.name");
+            if tracked.is_none() && !self.take_ownership && self.kind != Kind::Rollback {
+                let message = format!(
+                    "{} {:?} exists and cannot be imported into the current release: it belongs to {owner}; \
+                     --take-ownership takes it over",
+                    key.kind,
+                    key.name.as_str()
+                );
+                return writer.reject(document, &name, message);
+            }
+            let message = format!("it belongs to {owner}, and this release takes it over");
+            writer.note("takes-ownership", document, &name, message, Origin::Introduced);
+        }
+        let guessed = live.as_ref().filter(|_| self.history.is_none()).map(as_if_rendered);
+        // An object that helm adopts is compared with itself, so nothing is taken out of it. Of a custom kind, an
+        // upgrade then sends only its marks of ownership.
+        let mut adopted = if self.kind == Kind::Install || self.history.is_none() { Value::Null } else { document.value.clone() };
+        remove(&mut adopted, "", "metadata");
+        let previous = tracked.or(guessed.as_ref()).unwrap_or(&adopted);
+        let was_known = writer.knows(&key);
+        if writer.write(document, self.method(previous)) && !was_known && self.history.is_some() {
+            let earlier = tracked.map_or(Value::Null, |manifest| normal(&writer.as_stored(manifest)));
+            writer.change.baselines.insert(key, Baseline::Earlier(earlier));
+        }
+    }
+
+    fn other_owner(&self, live: &Value) -> Option<String> {
+        let metadata = &live["metadata"];
+        let [name, namespace] = [RELEASE_NAME, RELEASE_NAMESPACE].map(|key| text(&metadata["annotations"][key]));
+        let is_ours = (name, namespace) == (&self.target.name, &self.target.namespace);
+        match name {
+            _ if is_ours && metadata["labels"][MANAGED_BY] == "Helm" => None,
+            _ if is_ours || name.is_empty() => Some("no release".to_owned()),
+            _ => Some(format!("the release {name} in {namespace}")),
+        }
+    }
+
+    fn prune(&self, writer: &mut Writer<'_>, inventory: &Inventory) {
+        let wanted: std::collections::BTreeSet<_> = inventory.wanted.iter().map(|each| ObjectKey::of(&each.value)).collect();
+        for (key, document) in inventory.base.iter().flat_map(|base| &base.objects).filter(|(key, _)| !wanted.contains(key)) {
+            let live = writer.live(key);
+            let Some(object) = live.as_ref().or((!writer.knows(key)).then_some(&document.value)) else { continue };
+            let kind = key.qualified_kind();
+            let (id, mut message) = match kind.as_str() {
+                _ if object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep" => {
+                    ("kept", "it leaves the release but stays in the cluster, by its resource policy".to_owned())
+                }
+                "PersistentVolumeClaim" => ("prunes-claim", format!("helm deletes this claim{}", fate_of_disk(writer, object))),
+                CRD => ("prunes-crd", format!("helm deletes this CRD, and with it every {} in the cluster", text(&object["spec"]["names"]["kind"]))),
+                "Namespace" => ("prunes-namespace", "helm deletes this namespace, and everything in it".to_owned()),
+                _ => ("pruned", "it is no longer in the chart, so helm deletes it".to_owned()),
+            };
+            if id != "kept" {
+                message.extend(self.other_owner(object).map(|owner| format!("; it belongs to {owner} by now")));
+                writer.delete(document);
+            }
+            writer.change.notes.push(Note { id, object: Some(*key), message, location: None, origin: Origin::Introduced });
+        }
+    }
+}
+
+fn fate_of_disk(writer: &Writer<'_>, claim: &Value) -> &'static str {
+    let volume = writer.live(&ObjectKey::new("PersistentVolume", "", text(&claim["spec"]["volumeName"])));
+    match volume.as_ref().map(|volume| text(&volume["spec"]["persistentVolumeReclaimPolicy"])) {
+        Some("Retain") => "; its volume is retained, but a new claim will not bind to it",
+        Some(_) => ", and its volume and the data on it go too",
+        None => ", and any data on its volume may go too",
+    }
+}
+
+/// With no record of the last manifest, the parts of a live object that are most likely the chart's alone.
+fn as_if_rendered(live: &Value) -> Value {
+    match (text(&live["kind"]), pod_spec_pointer(live)) {
+        ("ConfigMap" | "Secret", _) => json!({"data": live["data"]}),
+        ("Job" | "Pod", _) | (_, None) => Value::Null,
+        _ => {
+            let mut guess = json!({"spec": live["spec"]});
+            remove(&mut guess, "/spec", "replicas");
+            remove(&mut guess, "/spec/template/metadata", "annotations");
+            guess
+        }
+    }
+}

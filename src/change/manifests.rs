@@ -1,0 +1,81 @@
+//! `-f` and `-k`.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use live::collect::Wanted;
+use live::predict::{self, Prediction};
+use live::{Deadline, process};
+use objects::change::Rejection;
+use objects::{Document, FieldPath, ObjectKey, apply, manifest};
+
+use super::ChangeArgs;
+use crate::cluster::ClusterArgs;
+use crate::output;
+
+/// A kustomization may fetch its bases.
+const KUSTOMIZE_TIME: Duration = Duration::from_secs(120);
+
+pub fn has_extension(path: &str) -> bool {
+    [".yaml", ".yml", ".json"].iter().any(|extension| path.ends_with(extension))
+}
+
+pub fn read(args: &ChangeArgs) -> anyhow::Result<Vec<Document>> {
+    let documents = match &args.kustomize {
+        Some(folder) => kustomize(folder)?,
+        None if args.recursive => manifest::read_recursive(&args.files())?,
+        None => manifest::read(&args.files())?,
+    };
+    if let Some(document) = documents.iter().find(|document| ObjectKey::of(&document.value).group == "kustomize.config.k8s.io") {
+        Err(document.source.error(&FieldPath::default(), "this is a kustomization, not a manifest; give its folder with -k"))?;
+    }
+    apply::check(&documents)?;
+    Ok(documents)
+}
+
+fn kustomize(folder: &Path) -> anyhow::Result<Vec<Document>> {
+    let name = format!("{} (kustomized)", folder.display());
+    let mut kubectl = Command::new("kubectl");
+    kubectl.args(["kustomize", "--"]).arg(folder);
+    let built = output::spin("Running kustomize", || process::run(&mut kubectl, b"", &Deadline::after(KUSTOMIZE_TIME)));
+    let built = built.context("-k needs kubectl")?;
+    ensure!(built.status.success(), "kubectl kustomize: {}", built.stderr.trim().trim_start_matches("error: "));
+    let documents = manifest::parse(&name, &built.stdout)?;
+    ensure!(!documents.is_empty(), "{name}: there are no Kubernetes objects here");
+    Ok(documents)
+}
+
+pub fn predict(args: &ChangeArgs, cluster_args: &ClusterArgs, mut wanted: Wanted) -> anyhow::Result<Prediction> {
+    let documents = read(args)?;
+    let cluster = cluster_args.open()?;
+    let named = documents.iter().map(|document| ObjectKey::of(&document.value).namespace);
+    wanted.fallback_namespaces.extend(named.filter(|namespace| !namespace.is_empty()).map(|name| name.to_string()));
+    let snapshot = cluster.load(&wanted)?;
+    let mut prediction = output::spin("Working out the change", || {
+        predict::kubectl(cluster.client(), &documents, cluster.default_namespace(), snapshot, args.options())
+    })?;
+    if let Some(namespace) = cluster_args.namespace() {
+        refuse_other_namespaces(&mut prediction, namespace);
+    }
+    Ok(prediction)
+}
+
+/// As kubectl does when `-n` is given.
+fn refuse_other_namespaces(Prediction { change, documents, .. }: &mut Prediction, namespace: &str) {
+    let is_elsewhere = |key: &ObjectKey| !key.namespace.is_empty() && key.namespace != namespace;
+    change.stages.iter_mut().for_each(|stage| stage.edits.retain(|edit| !is_elsewhere(&edit.key)));
+    change.rejections.retain(|rejection| !rejection.object.as_ref().is_some_and(is_elsewhere));
+    for document in documents {
+        let key = ObjectKey::of(&document.value);
+        if is_elsewhere(&key) {
+            let message = format!(
+                "the namespace from the provided object {:?} does not match the namespace {namespace:?}; leave out -n",
+                key.namespace.as_str()
+            );
+            let location = document.source.locate(&FieldPath::dotted("metadata.namespace"));
+            change.rejections.push(Rejection { object: Some(key), message, location });
+        }
+    }
+}

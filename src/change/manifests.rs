@@ -28,8 +28,12 @@ pub fn read(args: &ChangeArgs) -> anyhow::Result<Vec<Document>> {
         None if args.recursive => manifest::read_recursive(&args.files())?,
         None => manifest::read(&args.files())?,
     };
-    if let Some(document) = documents.iter().find(|document| ObjectKey::of(&document.value).group == "kustomize.config.k8s.io") {
-        Err(document.source.error(&FieldPath::default(), "this is a kustomization, not a manifest; give its folder with -k"))?;
+    if let Some(document) =
+        documents.iter().find(|document| ObjectKey::of(&document.value).group == "kustomize.config.k8s.io")
+    {
+        Err(document
+            .source
+            .error(&FieldPath::default(), "this is a kustomization, not a manifest; give its folder with -k"))?;
     }
     apply::check(&documents)?;
     Ok(documents)

@@ -80,7 +80,8 @@ impl ChangeArgs {
     /// In `-f a.yaml b.yaml c.yaml` the last two are manifests too.
     fn release_and_chart(&self) -> Option<(&str, &str)> {
         let (release, chart) = (self.release.as_deref()?, self.chart.as_deref()?);
-        let is_manifest = release.contains('/') || std::path::Path::new(release).is_file() && !self.files.is_empty() && manifests::has_extension(release);
+        let is_manifest = release.contains('/')
+            || std::path::Path::new(release).is_file() && !self.files.is_empty() && manifests::has_extension(release);
         (!is_manifest || self.files.is_empty()).then_some((release, chart))
     }
 
@@ -113,7 +114,11 @@ impl ChangeArgs {
             bail!("{word:?} alone names no change; give -f {word} for manifests, or RELEASE CHART for a Helm release");
         }
         if self.is_helm() {
-            ensure!(self.more.is_empty(), "unexpected {:?} after RELEASE CHART; each values file needs its own -f", self.more[0]);
+            ensure!(
+                self.more.is_empty(),
+                "unexpected {:?} after RELEASE CHART; each values file needs its own -f",
+                self.more[0]
+            );
         } else {
             let flags = self.helm.flags(&[]);
             let is_plain = flags.values.reuses() && flags.values.reuse == Default::default() && flags.source.is_empty();

@@ -18,7 +18,13 @@ use crate::output;
 /// For fetching a chart, and again for rendering it.
 const HELM_TIME: Duration = Duration::from_secs(180);
 
-pub fn predict(args: &ChangeArgs, name: &str, chart: &str, cluster_args: &ClusterArgs, wanted: Wanted) -> anyhow::Result<Prediction> {
+pub fn predict(
+    args: &ChangeArgs,
+    name: &str,
+    chart: &str,
+    cluster_args: &ClusterArgs,
+    wanted: Wanted,
+) -> anyhow::Result<Prediction> {
     let cluster = cluster_args.open_with(args.helm.program.overrides(&cluster_args.connection))?;
     let client = cluster.client();
     let upgrade = upgrade(args, client, name, chart, cluster.default_namespace())?;
@@ -48,7 +54,15 @@ pub fn predict_install(args: &ChangeArgs, name: &str, chart: &str, namespace: &s
     Ok(predict::rendered(None, &rendering, &upgrade.flags, Some(&history), Snapshot::default(), args.options())?)
 }
 
-fn upgrade(args: &ChangeArgs, client: Option<&Client>, name: &str, chart: &str, namespace: &str) -> anyhow::Result<Upgrade> {
+fn upgrade(
+    args: &ChangeArgs,
+    client: Option<&Client>,
+    name: &str,
+    chart: &str,
+    namespace: &str,
+) -> anyhow::Result<Upgrade> {
     let release = Release::new(name, namespace)?;
-    output::spin("Finding the chart", || args.helm.upgrade(client, release, chart, &args.files, &Deadline::after(HELM_TIME)))
+    output::spin("Finding the chart", || {
+        args.helm.upgrade(client, release, chart, &args.files, &Deadline::after(HELM_TIME))
+    })
 }

@@ -7,12 +7,21 @@ use serde_json::{Map, Value};
 
 const HEADING: &str = "# Written by `cargo xtask api-table`; apply/schema.rs explains the format.";
 
+pub fn run() -> anyhow::Result<()> {
+    let cluster = testbed::Cluster::builder().api_only().start()?;
+    let file = testbed::tools::workspace().join("crates/objects/src/apply/api-table.txt");
+    std::fs::write(&file, table(|path| cluster.get(path))?).with_context(|| format!("cannot write {}", file.display()))
+}
+
 fn table(get: impl Fn(&str) -> anyhow::Result<Value>) -> anyhow::Result<String> {
     let (mut schemas, mut namespaced) = (Map::new(), BTreeMap::new());
     let index = get("/openapi/v3")?;
     let paths = index["paths"].as_object().context("the API server has no OpenAPI index")?.keys();
-    for path in paths.filter(|path| *path == "api/v1" || (path.starts_with("apis/") && path.matches('/').count() == 2)) {
-        schemas.extend(get(&format!("/openapi/v3/{path}"))?["components"]["schemas"].as_object().cloned().unwrap_or_default());
+    for path in paths.filter(|path| *path == "api/v1" || (path.starts_with("apis/") && path.matches('/').count() == 2))
+    {
+        schemas.extend(
+            get(&format!("/openapi/v3/{path}"))?["components"]["schemas"].as_object().cloned().unwrap_or_default(),
+        );
         let served = get(&format!("/{path}"))?;
         for resource in list(&served["resources"]).filter(|resource| !text(&resource["name"]).contains('/')) {
             let kind = format!("{} {}", text(&served["groupVersion"]), text(&resource["kind"]));

@@ -1,5 +1,6 @@
 //! Developer commands: `cargo xtask --help`.
 
+mod api_table;
 mod bench;
 mod cargo;
 mod chaos;
@@ -18,6 +19,8 @@ enum Task {
     Chaos(chaos::Args),
     /// Measure speed and memory
     Bench(bench::Args),
+    /// Write the table of built-in kinds again, from a real API server
+    ApiTable,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -25,6 +28,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test(args) => test::run(args),
         Task::Differential(args) => differential::run(args),
         Task::Chaos(args) => chaos::run(args),
+        Task::ApiTable => api_table::run(),
         Task::Bench(args) => bench::run(args),
     }
 }

@@ -42,7 +42,13 @@ pub struct Prediction {
     pub record: Option<Record>,
 }
 
-pub fn kubectl(client: Option<&Client>, documents: &[Document], namespace: &str, snapshot: Snapshot, options: Options) -> Result<Prediction, ApiError> {
+pub fn kubectl(
+    client: Option<&Client>,
+    documents: &[Document],
+    namespace: &str,
+    snapshot: Snapshot,
+    options: Options,
+) -> Result<Prediction, ApiError> {
     let server = Server::new(client, options.dry_run);
     let mut documents = apply::in_namespace(documents, &snapshot, &server, namespace);
     let snapshot = read_needed(client, snapshot, &documents, BTreeSet::new())?;
@@ -54,13 +60,27 @@ pub fn kubectl(client: Option<&Client>, documents: &[Document], namespace: &str,
     Ok(Prediction { change, snapshot, documents, record: None })
 }
 
-pub fn upgrade(client: &Client, upgrade: &Upgrade, history: &History, snapshot: Snapshot, options: Options, deadline: &Deadline) -> Result<Prediction, HelmError> {
+pub fn upgrade(
+    client: &Client,
+    upgrade: &Upgrade,
+    history: &History,
+    snapshot: Snapshot,
+    options: Options,
+    deadline: &Deadline,
+) -> Result<Prediction, HelmError> {
     let rendering = upgrade.render(client, history, deadline)?;
     rendered(Some(client), &rendering, &upgrade.flags, Some(history), snapshot, options)
 }
 
 /// `history` is `None` when the release's records could not be read.
-pub fn rendered(client: Option<&Client>, rendering: &Rendering, flags: &Flags, history: Option<&History>, snapshot: Snapshot, options: Options) -> Result<Prediction, HelmError> {
+pub fn rendered(
+    client: Option<&Client>,
+    rendering: &Rendering,
+    flags: &Flags,
+    history: Option<&History>,
+    snapshot: Snapshot,
+    options: Options,
+) -> Result<Prediction, HelmError> {
     let kind = if rendering.is_install { Kind::Install } else { Kind::Upgrade };
     let operation = Operation { crds: &rendering.crds, ..operation(kind, &rendering.record, flags, history) };
     let mut prediction = predict(client, &operation, snapshot, options)?;
@@ -68,7 +88,15 @@ pub fn rendered(client: Option<&Client>, rendering: &Rendering, flags: &Flags, h
     Ok(prediction)
 }
 
-pub fn rollback(client: &Client, helm: &Helm, flags: &Flags, history: &History, to: u32, snapshot: Snapshot, options: Options) -> Result<Prediction, HelmError> {
+pub fn rollback(
+    client: &Client,
+    helm: &Helm,
+    flags: &Flags,
+    history: &History,
+    to: u32,
+    snapshot: Snapshot,
+    options: Options,
+) -> Result<Prediction, HelmError> {
     let earlier = history.get(to).ok_or_else(|| HelmError::Unusable(format!("the release has no revision {to}")))?;
     let server_side = helm.is_v4() && !flags.force_replace && flags.server_side.unwrap_or(earlier.server_side);
     let target = Record { server_side, revision: history.next_revision(), ..earlier.clone() };
@@ -77,10 +105,25 @@ pub fn rollback(client: &Client, helm: &Helm, flags: &Flags, history: &History, 
 
 fn operation<'a>(kind: Kind, target: &'a Record, flags: &Flags, history: Option<&'a History>) -> Operation<'a> {
     let Flags { create_namespace, no_hooks, take_ownership, force_replace, force_conflicts, .. } = *flags;
-    Operation { kind, target, history, crds: "", create_namespace, no_hooks, take_ownership, force_replace, force_conflicts }
+    Operation {
+        kind,
+        target,
+        history,
+        crds: "",
+        create_namespace,
+        no_hooks,
+        take_ownership,
+        force_replace,
+        force_conflicts,
+    }
 }
 
-fn predict(client: Option<&Client>, operation: &Operation<'_>, snapshot: Snapshot, options: Options) -> Result<Prediction, HelmError> {
+fn predict(
+    client: Option<&Client>,
+    operation: &Operation<'_>,
+    snapshot: Snapshot,
+    options: Options,
+) -> Result<Prediction, HelmError> {
     let server = Server::new(client, options.dry_run);
     let unusable = |error: InputError| HelmError::Unusable(error.to_string());
     let mut inventory = Inventory::of(operation, &snapshot, &server).map_err(unusable)?;
@@ -92,11 +135,21 @@ fn predict(client: Option<&Client>, operation: &Operation<'_>, snapshot: Snapsho
     }
     let change = operation.change(&inventory, &snapshot, &server);
     server.finish()?;
-    Ok(Prediction { change, snapshot, documents: inventory.documents(operation.kind), record: Some(operation.target.clone()) })
+    Ok(Prediction {
+        change,
+        snapshot,
+        documents: inventory.documents(operation.kind),
+        record: Some(operation.target.clone()),
+    })
 }
 
 /// Reads the documents' live objects and `others`, and then what any of them refers to.
-fn read_needed(client: Option<&Client>, snapshot: Snapshot, documents: &[Document], mut others: BTreeSet<ObjectKey>) -> Result<Snapshot, ApiError> {
+fn read_needed(
+    client: Option<&Client>,
+    snapshot: Snapshot,
+    documents: &[Document],
+    mut others: BTreeSet<ObjectKey>,
+) -> Result<Snapshot, ApiError> {
     let Some(client) = client else { return Ok(snapshot) };
     let read = |snapshot: Snapshot, keys: BTreeSet<ObjectKey>| {
         let missing: Vec<_> = keys.into_iter().filter(|key| !snapshot.header.would_have(key)).collect();

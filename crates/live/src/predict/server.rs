@@ -35,17 +35,22 @@ impl<'a> Server<'a> {
     }
 
     fn send(&self, client: &Client, request: &Request<'_>) -> Result<Answer, ApiError> {
-        let (Request::Create { object, .. } | Request::MergePatch { object, .. } | Request::Apply { object, .. }) = *request;
+        let (Request::Create { object, .. } | Request::MergePatch { object, .. } | Request::Apply { object, .. }) =
+            *request;
         let key = ObjectKey::of(object);
         let Some(resource) = client.resource_at(object["apiVersion"].as_str().unwrap_or_default(), &key.kind)? else {
             return Ok(Answer::Inconclusive(format!("the cluster does not serve {} yet", key.kind)));
         };
         let patch = || api::Request::new(Method::PATCH, resource.object_path(&key.namespace, &key.name));
         let (verb, sent, strict) = match *request {
-            Request::Create { strict, .. } => {
-                ("create", api::Request::new(Method::POST, resource.path(&key.namespace)).body("application/json", object), strict)
+            Request::Create { strict, .. } => (
+                "create",
+                api::Request::new(Method::POST, resource.path(&key.namespace)).body("application/json", object),
+                strict,
+            ),
+            Request::MergePatch { patch: body, strict, .. } => {
+                ("patch", patch().body("application/merge-patch+json", body), strict)
             }
-            Request::MergePatch { patch: body, strict, .. } => ("patch", patch().body("application/merge-patch+json", body), strict),
             Request::Apply { force, .. } => {
                 let sent = patch().body("application/apply-patch+yaml", object).query("fieldManager", "helm");
                 ("apply", sent.query("force", if force { "true" } else { "" }), true)
@@ -58,13 +63,19 @@ impl<'a> Server<'a> {
         }
         match client.json(&sent.query("dryRun", "All").query("fieldValidation", if strict { "Strict" } else { "" })) {
             Ok(stored) => Ok(Answer::Stored(stored)),
-            Err(ApiError::Forbidden(status)) if status.message.contains(" cannot ") && status.message.contains("User \"") => {
+            Err(ApiError::Forbidden(status))
+                if status.message.contains(" cannot ") && status.message.contains("User \"") =>
+            {
                 self.forbidden.borrow_mut().insert(right);
                 Ok(no_right())
             }
-            Err(ApiError::Refused(status) | ApiError::Forbidden(status) | ApiError::Conflict(status) | ApiError::NotFound(status) | ApiError::Unavailable(status)) => {
-                Ok(judge(&status, object))
-            }
+            Err(
+                ApiError::Refused(status)
+                | ApiError::Forbidden(status)
+                | ApiError::Conflict(status)
+                | ApiError::NotFound(status)
+                | ApiError::Unavailable(status),
+            ) => Ok(judge(&status, object)),
             Err(error) => Err(error),
         }
     }
@@ -106,11 +117,17 @@ fn judge(status: &Status, object: &Value) -> Answer {
         _ if says("already allocated") => unsure("a port or an address is taken now, and this change may free it"),
         // A pod's other refusals are the twin's, which knows what the change creates first.
         403 if object["kind"] == "Pod" && !is_policy => Answer::NotAsked,
-        403 if says("attempting to grant RBAC permissions") => unsure("these credentials may not grant what a role grants"),
+        403 if says("attempting to grant RBAC permissions") => {
+            unsure("these credentials may not grant what a role grants")
+        }
         403 if says("status unknown for quota") => unsure("a quota has not been counted yet"),
         404 => unsure("they refer to something that does not exist yet"),
         429 | 500.. if !is_policy && !says("failed to create typed patch object") => {
-            unsure(if says("failed calling webhook") { "a webhook did not answer" } else { "the API server was not able to" })
+            unsure(if says("failed calling webhook") {
+                "a webhook did not answer"
+            } else {
+                "the API server was not able to"
+            })
         }
         _ => Answer::Refused(without_secrets(status, object)),
     }
@@ -124,5 +141,8 @@ fn without_secrets(status: &Status, object: &Value) -> String {
     let causes = status.body["details"]["causes"].as_array().into_iter().flatten();
     let fields: Vec<_> = causes.filter_map(|cause| cause["field"].as_str()).collect();
     let place = if fields.is_empty() { String::new() } else { format!(" for {}", fields.join(", ")) };
-    format!("the API server refuses this Secret{place} (HTTP {}); its words are left out, as they may quote a value", status.code)
+    format!(
+        "the API server refuses this Secret{place} (HTTP {}); its words are left out, as they may quote a value",
+        status.code
+    )
 }

@@ -27,7 +27,9 @@ pub fn settle(before: Option<&Value>, after: &mut Value, snapshot: &Snapshot) {
 pub fn drop_gated(before: Option<&Value>, after: &mut Value) -> bool {
     const ROLLING: &str = "/spec/updateStrategy/rollingUpdate";
     let is_on = before.and_then(|before| before.pointer(ROLLING)?.get("maxUnavailable")).is_some();
-    ObjectKey::of(after).qualified_kind() == "StatefulSet.apps" && !is_on && remove(after, ROLLING, "maxUnavailable").is_some()
+    ObjectKey::of(after).qualified_kind() == "StatefulSet.apps"
+        && !is_on
+        && remove(after, ROLLING, "maxUnavailable").is_some()
 }
 
 fn keep(before: &Value, after: &mut Value, under: &[&str], keys: &[&str]) {
@@ -93,7 +95,8 @@ pub fn resize(before: &Value, after: &Value, class: impl Fn(&ObjectKey) -> Optio
     if !is_claim || before["status"]["phase"] != "Bound" || size(after) <= size(before) {
         return None;
     }
-    let named = before["metadata"]["annotations"][CLASS_ANNOTATION].as_str().or(before["spec"]["storageClassName"].as_str());
+    let named =
+        before["metadata"]["annotations"][CLASS_ANNOTATION].as_str().or(before["spec"]["storageClassName"].as_str());
     let allowed = match named.unwrap_or_default() {
         "" => false,
         name => class(&ObjectKey::new(STORAGE_CLASS, "", name))?["allowVolumeExpansion"] == true,

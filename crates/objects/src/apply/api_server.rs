@@ -19,10 +19,20 @@ pub enum Served {
 #[derive(Debug, Clone, Copy)]
 pub enum Request<'a> {
     /// `strict` refuses unknown fields.
-    Create { object: &'a Value, strict: bool },
-    MergePatch { object: &'a Value, patch: &'a Value, strict: bool },
+    Create {
+        object: &'a Value,
+        strict: bool,
+    },
+    MergePatch {
+        object: &'a Value,
+        patch: &'a Value,
+        strict: bool,
+    },
     /// Server-side apply, as helm.
-    Apply { object: &'a Value, force: bool },
+    Apply {
+        object: &'a Value,
+        force: bool,
+    },
 }
 
 #[derive(Debug, Clone)]

@@ -22,7 +22,11 @@ pub struct UnknownField {
 pub fn check(document: &Document) -> Result<Vec<UnknownField>, InputError> {
     let mut walk = Walk { path: FieldPath::default(), unknown: Vec::new() };
     let (object, root) = (&document.value, schema::root_of(&document.value));
-    let checked = if root.is_any() { walk.under("metadata", &object["metadata"], &schema::METADATA) } else { walk.value(object, root) };
+    let checked = if root.is_any() {
+        walk.under("metadata", &object["metadata"], &schema::METADATA)
+    } else {
+        walk.value(object, root)
+    };
     let key = ObjectKey::of(object);
     if key.name.is_empty() && !object["metadata"]["generateName"].is_string() && checked.is_ok() {
         let cause = format!("this {} has no metadata.name", key.kind);
@@ -89,8 +93,10 @@ impl Walk {
 
 pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
     use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-    const AS_GO: GeneralPurpose =
-        GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+    const AS_GO: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
     AS_GO.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
@@ -106,9 +112,13 @@ fn mismatch(expected: &Type, value: &Value) -> String {
         Type::Text | Type::Bytes | Type::Any => "text",
     };
     let found = match (value, expected) {
-        (Value::Bool(_), Type::Text | Type::Bytes) => "true or false (as YAML reads yes, no, on and off too); put it in quotes",
+        (Value::Bool(_), Type::Text | Type::Bytes) => {
+            "true or false (as YAML reads yes, no, on and off too); put it in quotes"
+        }
         (Value::Number(_), Type::Text | Type::Bytes) => "a number; put it in quotes",
-        (Value::Number(number), Type::Int32 | Type::Int64 | Type::IntOrText) if !number.is_f64() => "one that is too large",
+        (Value::Number(number), Type::Int32 | Type::Int64 | Type::IntOrText) if !number.is_f64() => {
+            "one that is too large"
+        }
         (Value::Number(number), _) if number.is_f64() => "a fraction",
         (Value::String(text), _) if text.contains("{{") || text.contains("${") => "an unrendered template",
         (Value::String(text), Type::Bool | Type::Int32 | Type::Int64) if text.parse::<Value>().is_ok() => {
@@ -131,7 +141,10 @@ fn unknown(path: FieldPath, key: &str, parent: &'static Field) -> UnknownField {
         || nearest.is_some_and(|(distance, name)| distance <= 2 && key.len() > 4 && !key.starts_with(name));
     let guess = nearest.map(|(_, name)| format!("; did you mean {name:?}?"));
     let is_pod_field = || schema::POD_TEMPLATE.child("spec").known(key).is_some();
-    let above = || (parent.struct_name() == "core.Container" && is_pod_field()).then(|| "; it belongs to the pod, beside containers".to_owned());
+    let above = || {
+        (parent.struct_name() == "core.Container" && is_pod_field())
+            .then(|| "; it belongs to the pod, beside containers".to_owned())
+    };
     let is_slip = is_slip || above().is_some();
     let hint = if nearest.is_some_and(|(distance, _)| distance <= 1) { guess } else { above().or(misplaced).or(guess) };
     UnknownField { message: format!("unknown field \"{path}\"{}", hint.unwrap_or_default()), path, is_slip }

@@ -34,7 +34,10 @@ fn core(name: &str, fields: &mut Fields) -> Value {
     match name {
         "PodSpec" => {
             if let Some(account) = fields.get("serviceAccountName").or(fields.get("serviceAccount")).cloned() {
-                fields.extend([("serviceAccountName".to_owned(), account.clone()), ("serviceAccount".to_owned(), account)]);
+                fields.extend([
+                    ("serviceAccountName".to_owned(), account.clone()),
+                    ("serviceAccount".to_owned(), account),
+                ]);
             }
             json!({"dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "securityContext": {},
                    "terminationGracePeriodSeconds": 30, "schedulerName": "default-scheduler"})
@@ -94,7 +97,8 @@ fn pull_policy(image: &str) -> &'static str {
     let (name, digest) = image.split_once('@').unwrap_or((image, ""));
     let (repository, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, ""));
     let path = repository.split_once('/').map_or(repository, |(_, path)| path);
-    let parses = !path.is_empty() && path.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-/".contains(&b));
+    let parses =
+        !path.is_empty() && path.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-/".contains(&b));
     if parses && (tag == "latest" || (tag.is_empty() && digest.is_empty())) { "Always" } else { "IfNotPresent" }
 }
 
@@ -137,14 +141,18 @@ fn apps(name: &str, fields: &mut Fields) -> Value {
     let rolls = fields.get("type").is_none_or(|kind| kind == "RollingUpdate");
     match name {
         "DeploymentSpec" => json!({"replicas": 1, "revisionHistoryLimit": 10, "progressDeadlineSeconds": 600}),
-        "DeploymentStrategy" | "DaemonSetUpdateStrategy" if rolls => json!({"type": "RollingUpdate", "rollingUpdate": {}}),
+        "DeploymentStrategy" | "DaemonSetUpdateStrategy" if rolls => {
+            json!({"type": "RollingUpdate", "rollingUpdate": {}})
+        }
         "RollingUpdateDeployment" => json!({"maxSurge": "25%", "maxUnavailable": "25%"}),
         "RollingUpdateDaemonSet" => json!({"maxSurge": 0, "maxUnavailable": 1}),
         "DaemonSetSpec" => json!({"revisionHistoryLimit": 10}),
         "ReplicaSetSpec" => json!({"replicas": 1}),
         "StatefulSetSpec" => json!({"replicas": 1, "revisionHistoryLimit": 10, "podManagementPolicy": "OrderedReady",
                                     "persistentVolumeClaimRetentionPolicy": {}}),
-        "StatefulSetUpdateStrategy" if !fields.contains_key("type") => json!({"type": "RollingUpdate", "rollingUpdate": {}}),
+        "StatefulSetUpdateStrategy" if !fields.contains_key("type") => {
+            json!({"type": "RollingUpdate", "rollingUpdate": {}})
+        }
         "RollingUpdateStatefulSetStrategy" => json!({"partition": 0}),
         "StatefulSetPersistentVolumeClaimRetentionPolicy" => json!({"whenDeleted": "Retain", "whenScaled": "Retain"}),
         "StatefulSetOrdinals" => json!({"start": 0}),
@@ -168,8 +176,11 @@ fn batch(name: &str, fields: &mut Fields) -> Value {
             }
             let retries = if spec.contains_key("backoffLimitPerIndex") { i32::MAX } else { 6 };
             let replace = if spec.contains_key("podFailurePolicy") { "Failed" } else { "TerminatingOrFailed" };
-            add(spec, json!({"parallelism": 1, "backoffLimit": retries, "completionMode": "NonIndexed", "suspend": false,
-                             "podReplacementPolicy": replace, "manualSelector": false}));
+            add(
+                spec,
+                json!({"parallelism": 1, "backoffLimit": retries, "completionMode": "NonIndexed", "suspend": false,
+                             "podReplacementPolicy": replace, "manualSelector": false}),
+            );
             Value::Null
         }
         "CronJobSpec" => json!({"concurrencyPolicy": "Allow", "suspend": false, "successfulJobsHistoryLimit": 3,
@@ -202,7 +213,9 @@ fn other(struct_name: &str, fields: &mut Fields) -> Value {
         "rbac.RoleRef" => json!({"apiGroup": RBAC}),
         "rbac.Subject" if get(fields, "kind") != "ServiceAccount" => json!({"apiGroup": RBAC}),
         "networking.NetworkPolicyPort" => json!({"protocol": "TCP"}),
-        "networking.NetworkPolicySpec" if fields.contains_key("egress") => json!({"policyTypes": ["Ingress", "Egress"]}),
+        "networking.NetworkPolicySpec" if fields.contains_key("egress") => {
+            json!({"policyTypes": ["Ingress", "Egress"]})
+        }
         "networking.NetworkPolicySpec" => json!({"policyTypes": ["Ingress"]}),
         "networking.IngressClassParametersReference" => json!({"scope": "Cluster"}),
         "discovery.EndpointPort" => json!({"protocol": "TCP"}),
@@ -219,9 +232,15 @@ fn other(struct_name: &str, fields: &mut Fields) -> Value {
                    "timeoutSeconds": 10})
         }
         "admissionregistration.ValidatingAdmissionPolicySpec" => json!({"failurePolicy": "Fail"}),
-        "admissionregistration.MatchResources" => json!({"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}),
-        "admissionregistration.RuleWithOperations" | "admissionregistration.NamedRuleWithOperations" => json!({"scope": "*"}),
-        "admissionregistration.ServiceReference" | "apiregistration.ServiceReference" | "apiextensions.ServiceReference" => {
+        "admissionregistration.MatchResources" => {
+            json!({"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}})
+        }
+        "admissionregistration.RuleWithOperations" | "admissionregistration.NamedRuleWithOperations" => {
+            json!({"scope": "*"})
+        }
+        "admissionregistration.ServiceReference"
+        | "apiregistration.ServiceReference"
+        | "apiextensions.ServiceReference" => {
             json!({"port": 443})
         }
         "apiextensions.CustomResourceDefinitionSpec" => json!({"conversion": {"strategy": "None"}}),

@@ -57,8 +57,14 @@ fn mask(value: &mut Value) {
 /// An object less what the cluster writes into it.
 pub(crate) fn authored(object: &Value) -> Value {
     const SERVER_SET: [&str; 8] = [
-        "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-        "managedFields", "selfLink",
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "deletionGracePeriodSeconds",
+        "managedFields",
+        "selfLink",
     ];
     const BOOKKEEPING: [&str; 3] =
         [LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
@@ -101,7 +107,13 @@ fn compare(path: &FieldPath, before: &Value, after: &Value, field: &'static Fiel
     }
 }
 
-fn compare_keyed(path: &FieldPath, before: &[Value], after: &[Value], field: &'static Field, changes: &mut Vec<FieldChange>) {
+fn compare_keyed(
+    path: &FieldPath,
+    before: &[Value],
+    after: &[Value],
+    field: &'static Field,
+    changes: &mut Vec<FieldChange>,
+) {
     let mut unmatched = places(before, field);
     unmatched.values_mut().for_each(|places| places.reverse());
     let mut order = Vec::new();
@@ -112,7 +124,11 @@ fn compare_keyed(path: &FieldPath, before: &[Value], after: &[Value], field: &'s
     }
     let mut gone: Vec<_> = unmatched.into_values().flatten().collect();
     gone.sort_unstable();
-    changes.extend(gone.into_iter().map(|at| FieldChange { path: path.clone().index(at), before: Some(before[at].clone()), after: None }));
+    changes.extend(gone.into_iter().map(|at| FieldChange {
+        path: path.clone().index(at),
+        before: Some(before[at].clone()),
+        after: None,
+    }));
     // A new order alone makes a new pod template.
     if !order.is_sorted() {
         let key = field.merge_key.unwrap_or_default();

@@ -45,7 +45,9 @@ pub fn differences(change: &Change) -> Vec<ObjectDiff> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
     for stage in &change.stages {
         // That a hook is cleared away after it has run is no difference.
-        for edit in stage.edits.iter().filter(|edit| stage.hook.is_none() || (edit.after.is_some() && seen.insert(edit.key))) {
+        for edit in
+            stage.edits.iter().filter(|edit| stage.hook.is_none() || (edit.after.is_some() && seen.insert(edit.key)))
+        {
             let before = match change.baselines.get(&edit.key) {
                 Some(Baseline::Earlier(earlier)) => Some(earlier),
                 Some(Baseline::Unknown) => None,
@@ -58,7 +60,13 @@ pub fn differences(change: &Change) -> Vec<ObjectDiff> {
                 (Some(before), Some(after)) => (Action::Update, diff(before, after)),
             };
             if action != Action::Update || !fields.is_empty() {
-                found.push(ObjectDiff { key: edit.key, hook: stage.hook.clone(), action, fields, source: edit.source.clone() });
+                found.push(ObjectDiff {
+                    key: edit.key,
+                    hook: stage.hook.clone(),
+                    action,
+                    fields,
+                    source: edit.source.clone(),
+                });
             }
         }
     }

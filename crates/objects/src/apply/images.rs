@@ -26,7 +26,8 @@ impl Running {
             let live = stored.value();
             let Some(spec) = pod_spec_pointer(&live).and_then(|pointer| live.pointer(pointer)) else { continue };
             let containers = LISTS.iter().flat_map(|list| items(&spec[list]));
-            running.extend(containers.map(|each| (stored.key(), each["name"].clone(), text(&each["image"]).to_owned())));
+            running
+                .extend(containers.map(|each| (stored.key(), each["name"].clone(), text(&each["image"]).to_owned())));
         }
         Self(running)
     }
@@ -35,7 +36,9 @@ impl Running {
     /// container that moves to another repository is left as it is.
     pub fn keep(&self, documents: &mut [Document]) {
         let mut tags = BTreeMap::<_, BTreeSet<_>>::new();
-        self.0.iter().for_each(|(_, _, image)| drop(tags.entry(repository(image)).or_default().insert(image)));
+        for (_, _, image) in &self.0 {
+            tags.entry(repository(image)).or_default().insert(image);
+        }
         for Document { value, .. } in documents {
             let key = ObjectKey::of(value);
             let Some(pointer) = pod_spec_pointer(value) else { continue };
@@ -44,7 +47,8 @@ impl Running {
                     let wanted = repository(text(&container["image"]));
                     let own = self.0.iter().find(|(owner, name, _)| *owner == key && *name == container["name"]);
                     let sole = || tags.get(wanted).filter(|tags| tags.len() == 1)?.first().copied();
-                    let image = own.map(|(_, _, image)| image).or_else(sole).filter(|image| repository(image) == wanted);
+                    let image =
+                        own.map(|(_, _, image)| image).or_else(sole).filter(|image| repository(image) == wanted);
                     if let Some(image) = image.filter(|_| container.is_object()) {
                         container["image"] = image.as_str().into();
                     }

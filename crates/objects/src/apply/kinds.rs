@@ -22,7 +22,12 @@ const REMOVED: [(&str, &[&str], u32, &str); 28] = [
     ("apiextensions.k8s.io/v1beta1", &[], 22, "apiextensions.k8s.io/v1"),
     ("apiregistration.k8s.io/v1beta1", &[], 22, "apiregistration.k8s.io/v1"),
     ("admissionregistration.k8s.io/v1beta1", &["MutatingWebhookConfiguration"], 22, "admissionregistration.k8s.io/v1"),
-    ("admissionregistration.k8s.io/v1beta1", &["ValidatingWebhookConfiguration"], 22, "admissionregistration.k8s.io/v1"),
+    (
+        "admissionregistration.k8s.io/v1beta1",
+        &["ValidatingWebhookConfiguration"],
+        22,
+        "admissionregistration.k8s.io/v1",
+    ),
     ("certificates.k8s.io/v1beta1", &["CertificateSigningRequest"], 22, "certificates.k8s.io/v1"),
     ("coordination.k8s.io/v1beta1", &["Lease"], 22, "coordination.k8s.io/v1"),
     ("scheduling.k8s.io/v1beta1", &["PriorityClass"], 22, "scheduling.k8s.io/v1"),
@@ -64,7 +69,9 @@ impl<'a> Kinds<'a> {
         let group = group_of(api_version);
         let scope = |namespaced| if namespaced { Served::Namespaced } else { Served::ClusterWide };
         let by_definition = |spec: &Value| {
-            let is_it = |version: &Value| version["served"] == true && api_version.rsplit('/').next() == version["name"].as_str();
+            let is_it = |version: &Value| {
+                version["served"] == true && api_version.rsplit('/').next() == version["name"].as_str()
+            };
             (spec["group"] == group && spec["names"]["kind"] == kind && items(&spec["versions"]).iter().any(is_it))
                 .then(|| scope(spec["scope"] != "Cluster"))
         };
@@ -103,7 +110,9 @@ impl<'a> Kinds<'a> {
             Served::ClusterWide => false,
             Served::No | Served::Unknown => schema::in_group(&key.group, &key.kind)
                 .map(|known| known.namespaced)
-                .or_else(|| Some(!self.snapshot.all(&qualify(&key.kind, &key.group)).first()?.metadata.namespace.is_empty()))
+                .or_else(|| {
+                    Some(!self.snapshot.all(&qualify(&key.kind, &key.group)).first()?.metadata.namespace.is_empty())
+                })
                 .unwrap_or(!key.kind.starts_with("Cluster")),
         };
         if !is_namespaced {
@@ -118,10 +127,15 @@ impl<'a> Kinds<'a> {
         let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
         let hint = || {
             let is_custom = group_of(api_version).contains('.') && !schema::has_group(group_of(api_version));
-            let elsewhere = schema::versions_of(kind).last().filter(|known| known.api_version != api_version && !is_custom);
+            let elsewhere =
+                schema::versions_of(kind).last().filter(|known| known.api_version != api_version && !is_custom);
             (self.removal(object))
                 .or_else(|| elsewhere.map(|known| format!("did you mean {}?", known.api_version)))
-                .or_else(|| schema::nearest(kind, schema::kinds_in(api_version)).filter(|(_, near)| *near != kind).map(|(_, near)| format!("did you mean {near}?")))
+                .or_else(|| {
+                    schema::nearest(kind, schema::kinds_in(api_version))
+                        .filter(|(_, near)| *near != kind)
+                        .map(|(_, near)| format!("did you mean {near}?"))
+                })
                 .unwrap_or_else(|| "ensure CRDs are installed first".to_owned())
         };
         (self.served(object) == Served::No)
@@ -139,7 +153,12 @@ impl<'a> Kinds<'a> {
 }
 
 /// The documents, each with the namespace that it will have: its own, `namespace`, or none.
-pub fn in_namespace(documents: &[Document], snapshot: &Snapshot, server: &dyn ApiServer, namespace: &str) -> Vec<Document> {
+pub fn in_namespace(
+    documents: &[Document],
+    snapshot: &Snapshot,
+    server: &dyn ApiServer,
+    namespace: &str,
+) -> Vec<Document> {
     let mut kinds = Kinds::new(snapshot, server);
     documents.iter().for_each(|document| kinds.learn(&document.value));
     let mut documents = documents.to_vec();

@@ -24,7 +24,9 @@ pub fn three_way(previous: &Value, wanted: &Value, live: &Value, field: &'static
             }
             merged.into()
         }
-        (Value::Array(set), Value::Array(current)) if field.merge_key.is_some() => list(items(previous), set, current, field),
+        (Value::Array(set), Value::Array(current)) if field.merge_key.is_some() => {
+            list(items(previous), set, current, field)
+        }
         _ if field.is_any() && previous == wanted && covers(live, wanted) => live.clone(),
         _ => without_nulls(wanted),
     }
@@ -116,7 +118,10 @@ fn list(previous: &[Value], wanted: &[Value], live: &[Value], field: &'static Fi
         }
         named.extend(held.iter().skip(repeats.len()).map(|place| (Some(*place), live[*place].clone())));
     }
-    if is.values().any(|places| places.len() > 1) && named.len() == live.len() && named.iter().all(|(at, item)| at.is_some_and(|at| live[at] == *item)) {
+    if is.values().any(|places| places.len() > 1)
+        && named.len() == live.len()
+        && named.iter().all(|(at, item)| at.is_some_and(|at| live[at] == *item))
+    {
         return live.to_vec().into();
     }
 

@@ -14,7 +14,7 @@ pub fn references(object: &Value) -> BTreeSet<ObjectKey> {
     if let Some(spec) = pod_spec_pointer(object).and_then(|pointer| object.pointer(pointer)) {
         let account = spec["serviceAccountName"].as_str().unwrap_or("default");
         found.insert(ObjectKey::new("ServiceAccount", &namespace, account));
-        gather(spec, &mut |kind, name| drop(found.insert(ObjectKey::new(kind, &namespace, name))));
+        gather(spec, &mut |kind, name| found.extend([ObjectKey::new(kind, &namespace, name)]));
     }
     found
 }

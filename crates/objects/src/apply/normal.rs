@@ -54,7 +54,8 @@ fn settle(object: &Value, spelling: Spelling) -> Value {
     if root.struct_name() == "core.Secret"
         && let Some(Value::Object(plain)) = remove(&mut object, "", "stringData")
     {
-        let encode = |(key, value): (String, Value)| (key, base64::prelude::BASE64_STANDARD.encode(text(&value)).into());
+        let encode =
+            |(key, value): (String, Value)| (key, base64::prelude::BASE64_STANDARD.encode(text(&value)).into());
         map_at(&mut object, &["data"]).extend(plain.into_iter().map(encode));
     }
     walk(&mut object, root, spelling);
@@ -76,7 +77,9 @@ pub(crate) fn at_stored_version(object: &Value) -> Value {
 fn walk(value: &mut Value, field: &'static Field, spelling: Spelling) {
     match (&field.ty, value) {
         (Type::Struct(name), Value::Object(fields)) => walk_struct(name, fields, field, spelling),
-        (Type::Map(inner), Value::Object(entries)) => entries.values_mut().for_each(|value| held(value, inner, spelling)),
+        (Type::Map(inner), Value::Object(entries)) => {
+            entries.values_mut().for_each(|value| held(value, inner, spelling))
+        }
         (Type::List(inner), Value::Array(items)) => items.iter_mut().for_each(|value| held(value, inner, spelling)),
         (Type::Quantity, value) => respell(value, field, spelling),
         (Type::Bytes, Value::String(encoded)) => encoded.retain(|c| c != '\n' && c != '\r'),
@@ -128,7 +131,10 @@ fn is_unset(owner: &str, key: &str, value: &Value, field: &Field) -> bool {
             "storageClassName" => owner != "core.PersistentVolumeClaimSpec",
             "value" => owner != "core.PodDNSConfigOption",
             "fsType" => owner != "core.CSIVolumeSource",
-            _ => !matches!(key, "runtimeClassName" | "ingressClassName" | "volumeAttributesClassName" | "whenUnsatisfiable"),
+            _ => !matches!(
+                key,
+                "runtimeClassName" | "ingressClassName" | "volumeAttributesClassName" | "whenUnsatisfiable"
+            ),
         },
         Value::Bool(false) => match key {
             "readOnly" => owner != "core.CSIVolumeSource",
@@ -154,8 +160,10 @@ fn respell(value: &mut Value, field: &Field, spelling: Spelling) {
     let mut spelt = quantity.to_string();
     if spelling == Spelling::ByAmount && Quantity::from_milli(quantity.milli()) == quantity {
         let decimal = Quantity::from_milli(quantity.milli()).to_string();
-        let binary = format!("{}Ki", quantity.units() / 1024).parse::<Quantity>().ok().filter(|binary| *binary == quantity);
-        spelt = binary.map(|binary| binary.to_string()).filter(|binary| binary.len() < decimal.len()).unwrap_or(decimal);
+        let binary =
+            format!("{}Ki", quantity.units() / 1024).parse::<Quantity>().ok().filter(|binary| *binary == quantity);
+        spelt =
+            binary.map(|binary| binary.to_string()).filter(|binary| binary.len() < decimal.len()).unwrap_or(decimal);
     }
     *value = spelt.into();
 }

@@ -15,7 +15,10 @@ use crate::{FieldPath, ObjectKey};
 pub enum Only {
     /// Containers' images; with a name, those of that workload, container or repository.
     Images(Option<String>),
-    Object { kind: String, name: String },
+    Object {
+        kind: String,
+        name: String,
+    },
 }
 
 impl FromStr for Only {
@@ -68,12 +71,15 @@ impl Only {
             "horizontalpodautoscaler" => "hpa",
             own => own,
         };
-        let is_kind = kind == short || plural.is_some_and(|plural| plural == kind) || matches!(kind.strip_prefix(&own), Some("" | "s" | "es"));
+        let is_kind = kind == short
+            || plural.is_some_and(|plural| plural == kind)
+            || matches!(kind.strip_prefix(&own), Some("" | "s" | "es"));
         is_kind && key.name == name.as_str() && group.is_none_or(|group| key.group == group)
     }
 
     fn is_image(&self, object: &Value, field: &FieldChange) -> bool {
-        let (Self::Images(name), [.., Step::Key(list), Step::Index(_), Step::Key(last)]) = (self, &field.path.0[..]) else {
+        let (Self::Images(name), [.., Step::Key(list), Step::Index(_), Step::Key(last)]) = (self, &field.path.0[..])
+        else {
             return false;
         };
         let container = FieldPath(field.path.0[..field.path.0.len() - 1].to_vec());
@@ -84,6 +90,8 @@ impl Only {
             [&object["metadata"]["name"], &container["name"]].contains(&&Value::from(name.as_str()))
                 || from.strip_suffix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
         };
-        matches!(list.as_str(), "containers" | "initContainers") && last == "image" && name.as_ref().is_none_or(is_named)
+        matches!(list.as_str(), "containers" | "initContainers")
+            && last == "image"
+            && name.as_ref().is_none_or(is_named)
     }
 }

@@ -49,7 +49,9 @@ fn of_field<'a>(owners: &[Owner<'a>], name: &str) -> Vec<Owner<'a>> {
 
 fn of_item<'a>(owners: &[Owner<'a>], identity: &Value) -> Vec<Owner<'a>> {
     let prefix = if identity.is_object() { "k:" } else { "v:" };
-    below(owners, |key| key.strip_prefix(prefix).is_some_and(|key| key.parse::<Value>().is_ok_and(|key| key == *identity)))
+    below(owners, |key| {
+        key.strip_prefix(prefix).is_some_and(|key| key.parse::<Value>().is_ok_and(|key| key == *identity))
+    })
 }
 
 fn identity(item: &Value, list: &'static Field) -> Value {
@@ -69,7 +71,14 @@ pub fn apply(wanted: &Value, live: &Value, root: &'static Field) -> (Value, Vec<
 }
 
 /// `wanted` is null inside a field that helm lets go of and that another manager still has a part of.
-fn merge(wanted: &Value, live: &Value, field: &'static Field, owners: &[Owner<'_>], path: &FieldPath, conflicts: &mut Vec<Fault>) -> Value {
+fn merge(
+    wanted: &Value,
+    live: &Value,
+    field: &'static Field,
+    owners: &[Owner<'_>],
+    path: &FieldPath,
+    conflicts: &mut Vec<Fault>,
+) -> Value {
     match live {
         Value::Object(held) if !field.is_atomic() && (wanted.is_object() || wanted.is_null()) => {
             let mut merged = Map::new();
@@ -77,11 +86,16 @@ fn merge(wanted: &Value, live: &Value, field: &'static Field, owners: &[Owner<'_
                 let owners = of_field(owners, key);
                 let is_let_go = !owners.is_empty() && owners.iter().all(|owner| owner.is_helm());
                 if wanted.get(key).is_some() || !is_let_go {
-                    let value = merge(&wanted[key], value, field.child(key), &owners, &path.clone().key(key), conflicts);
+                    let value =
+                        merge(&wanted[key], value, field.child(key), &owners, &path.clone().key(key), conflicts);
                     merged.insert(key.clone(), value);
                 }
             }
-            merged.extend(entries(wanted).filter(|(key, _)| !held.contains_key(*key)).map(|(key, value)| (key.clone(), value.clone())));
+            merged.extend(
+                entries(wanted)
+                    .filter(|(key, _)| !held.contains_key(*key))
+                    .map(|(key, value)| (key.clone(), value.clone())),
+            );
             merged.into()
         }
         Value::Array(held) if field.list_keys.is_some() => list(items(wanted), held, field, owners, path, conflicts),
@@ -90,7 +104,8 @@ fn merge(wanted: &Value, live: &Value, field: &'static Field, owners: &[Owner<'_
             let others = owners.iter().filter(|owner| !owner.is_helm() && owner.holds_this());
             for owner in others.filter(|_| comparable_part(wanted, field) != comparable_part(live, field)) {
                 let through = owner.entry["subresource"].as_str().map(|name| format!(" with subresource {name:?}"));
-                let complaint = format!("conflict with {:?}{}", text(&owner.entry["manager"]), through.unwrap_or_default());
+                let complaint =
+                    format!("conflict with {:?}{}", text(&owner.entry["manager"]), through.unwrap_or_default());
                 conflicts.push(Fault { path: path.clone(), complaint });
             }
             wanted.clone()
@@ -98,7 +113,14 @@ fn merge(wanted: &Value, live: &Value, field: &'static Field, owners: &[Owner<'_
     }
 }
 
-fn list(wanted: &[Value], live: &[Value], field: &'static Field, owners: &[Owner<'_>], path: &FieldPath, conflicts: &mut Vec<Fault>) -> Value {
+fn list(
+    wanted: &[Value],
+    live: &[Value],
+    field: &'static Field,
+    owners: &[Owner<'_>],
+    path: &FieldPath,
+    conflicts: &mut Vec<Fault>,
+) -> Value {
     let [named, held] = [wanted, live].map(|list| list.iter().map(|item| identity(item, field)).collect::<Vec<_>>());
     let mut extras = Vec::new();
     for (place, id) in held.iter().enumerate().filter(|(_, id)| !named.contains(id)) {
@@ -117,7 +139,9 @@ fn list(wanted: &[Value], live: &[Value], field: &'static Field, owners: &[Owner
             merged.push(extra);
         }
         merged.push(match places[index] {
-            Some(place) => merge(item, &live[place], field.item(), &of_item(owners, id), &path.clone().index(index), conflicts),
+            Some(place) => {
+                merge(item, &live[place], field.item(), &of_item(owners, id), &path.clone().index(index), conflicts)
+            }
             None => item.clone(),
         });
     }

@@ -34,8 +34,14 @@ pub enum Merge {
 
 /// Kinds that bear on whether the API server takes a later write, which a dry run cannot allow for.
 const GATEKEEPERS: [&str; 8] = [
-    "Namespace", "ResourceQuota", "LimitRange", "StorageClass", "CustomResourceDefinition", "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+    "Namespace",
+    "ResourceQuota",
+    "LimitRange",
+    "StorageClass",
+    "CustomResourceDefinition",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
 ];
 
 pub struct Writer<'a> {
@@ -78,7 +84,8 @@ impl<'a> Writer<'a> {
     /// Whether [`Self::live`] giving nothing means that there is nothing.
     pub fn knows(&self, key: &ObjectKey) -> bool {
         let namespace = ObjectKey::new("Namespace", "", &key.namespace);
-        let is_in_new_namespace = self.snapshot.header.would_have(&namespace) && self.snapshot.get(&namespace).is_none();
+        let is_in_new_namespace =
+            self.snapshot.header.would_have(&namespace) && self.snapshot.get(&namespace).is_none();
         self.written.contains_key(key)
             || self.snapshot.header.would_have(key)
             || self.snapshot.get(key).is_some()
@@ -143,7 +150,10 @@ impl<'a> Writer<'a> {
                 return false;
             }
             Answer::Refused(_) if self.rules_changed => {
-                self.skip(format!("server-side dry run of {key}"), "it is refused now, but this change alters the rules first");
+                self.skip(
+                    format!("server-side dry run of {key}"),
+                    "it is refused now, but this change alters the rules first",
+                );
             }
             Answer::Refused(message) => {
                 self.reject(document, &FieldPath::default(), message);
@@ -168,7 +178,11 @@ impl<'a> Writer<'a> {
         if let Some(message) = self.kinds.objection(&sent) {
             self.reject(document, &FieldPath::dotted("apiVersion"), message);
         } else if !key.namespace.is_empty() && self.knows(&namespace) && self.live(&namespace).is_none() {
-            self.reject(document, &FieldPath::dotted("metadata.namespace"), format!("namespaces {:?} not found", key.namespace.as_str()));
+            self.reject(
+                document,
+                &FieldPath::dotted("metadata.namespace"),
+                format!("namespaces {:?} not found", key.namespace.as_str()),
+            );
         }
         let may_be_newer = self.snapshot.header.version().0 > schema::minor();
         match conform::check(document) {
@@ -176,7 +190,10 @@ impl<'a> Writer<'a> {
             Ok(unknown) => {
                 for field in unknown {
                     if may_be_newer && !field.is_slip {
-                        self.skip(format!("{key}: {}", field.path), format!("Kubernetes 1.{} has no such field", schema::minor()));
+                        self.skip(
+                            format!("{key}: {}", field.path),
+                            format!("Kubernetes 1.{} has no such field", schema::minor()),
+                        );
                     } else if method.strict {
                         self.reject(document, &field.path, field.message);
                     } else {
@@ -191,10 +208,16 @@ impl<'a> Writer<'a> {
     }
 
     /// What the model says would be stored, and why it would be refused.
-    fn modelled(&mut self, sent: &Value, live: Option<&Value>, method: Method<'_>) -> (Value, Vec<(FieldPath, String)>) {
+    fn modelled(
+        &mut self,
+        sent: &Value,
+        live: Option<&Value>,
+        method: Method<'_>,
+    ) -> (Value, Vec<(FieldPath, String)>) {
         let (key, wanted, previous) = (ObjectKey::of(sent), self.as_stored(sent), self.as_stored(method.previous));
         let root = schema::root_of(&wanted);
-        let is_unstructured = root.is_any() || matches!(key.group.as_str(), "apiextensions.k8s.io" | "apiregistration.k8s.io");
+        let is_unstructured =
+            root.is_any() || matches!(key.group.as_str(), "apiextensions.k8s.io" | "apiregistration.k8s.io");
         let mut conflicts = Vec::new();
         let merged = match (live, method.merge) {
             (None, _) | (_, Merge::Replace) => wanted.clone(),
@@ -215,7 +238,8 @@ impl<'a> Writer<'a> {
         allocated::settle(live, &mut after, self.snapshot);
 
         let mut faults = validate::faults(live, &after, self.snapshot.header.version().0);
-        faults.extend(validate::oversized(sent, if method.merge == Merge::Kubectl { sent.to_string().len() } else { 0 }));
+        faults
+            .extend(validate::oversized(sent, if method.merge == Merge::Kubectl { sent.to_string().len() } else { 0 }));
         let class = |key: &ObjectKey| self.knows(key).then(|| self.live(key).unwrap_or_default());
         faults.extend(live.and_then(|live| allocated::resize(live, &after, class)));
         if matches!(method.merge, Merge::ServerSide { .. }) {
@@ -227,7 +251,8 @@ impl<'a> Writer<'a> {
         });
         let conflicting = conflicts.into_iter().map(|Fault { path, complaint }| {
             let is_scaled = path == FieldPath::dotted("spec.replicas") && replicas::autoscaler(self, &key).is_some();
-            let way_out = if is_scaled { "leave replicas to the autoscaler" } else { "--force-conflicts overwrites it" };
+            let way_out =
+                if is_scaled { "leave replicas to the autoscaler" } else { "--force-conflicts overwrites it" };
             let message = format!("server-side apply fails on {path}: {complaint}; {way_out}");
             (path, message)
         });
@@ -245,7 +270,9 @@ impl<'a> Writer<'a> {
             return Answer::Inconclusive(format!("the namespace {} does not exist yet", key.namespace));
         }
         match (live, method.merge) {
-            (_, Merge::ServerSide { force }) if !method.anew => self.server.dry_run(&Request::Apply { object: sent, force }),
+            (_, Merge::ServerSide { force }) if !method.anew => {
+                self.server.dry_run(&Request::Apply { object: sent, force })
+            }
             (None, _) => self.server.dry_run(&Request::Create { object: sent, strict }),
             (Some(live), _) => match merge::patch_between(&authored(live), &authored(after)) {
                 patch if entries(&patch).next().is_none() => Answer::NotAsked,

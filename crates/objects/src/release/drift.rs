@@ -15,7 +15,8 @@ use crate::{FieldPath, ObjectKey};
 /// Looks at the stage that is open, which holds the release's own objects.
 pub fn remark(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inventory) {
     let (Some(base), Some(mut stage)) = (&inventory.base, writer.change.stages.pop()) else { return };
-    let wanted: BTreeMap<_, _> = inventory.wanted.iter().map(|each| (ObjectKey::of(&each.value), &each.value)).collect();
+    let wanted: BTreeMap<_, _> =
+        inventory.wanted.iter().map(|each| (ObjectKey::of(&each.value), &each.value)).collect();
     for edit in &mut stage.edits {
         let (Some(manifest), Some(after)) = (wanted.get(&edit.key), &edit.after) else { continue };
         let Some(live) = &edit.before else {
@@ -60,7 +61,8 @@ struct States<'a> {
 
 impl States<'_> {
     fn failed(&self) -> impl DoubleEndedIterator<Item = (u32, &Leaves)> {
-        let failed = self.revisions.iter().filter(|(revision, _)| !revision.succeeded && revision.number != self.base_number);
+        let failed =
+            self.revisions.iter().filter(|(revision, _)| !revision.succeeded && revision.number != self.base_number);
         failed.map(|(revision, leaves)| (revision.number, leaves))
     }
 
@@ -92,7 +94,8 @@ impl States<'_> {
             leaves.iter().filter(|(path, _)| is_spec(path)).map(|(path, value)| (path.clone(), value.clone())).collect()
         };
         let specs = self.revisions.iter().rev().map(|(revision, leaves)| (revision.number, spec(leaves)));
-        let mut specs = specs.skip_while(|(_, spec)| spec.iter().any(|(path, value)| self.live.get(path) != Some(value)));
+        let mut specs =
+            specs.skip_while(|(_, spec)| spec.iter().any(|(path, value)| self.live.get(path) != Some(value)));
         let (latest, running) = specs.next()?;
         Some(specs.take_while(|(_, spec)| *spec == running).last().map_or(latest, |(number, _)| number))
     }
@@ -102,14 +105,18 @@ impl States<'_> {
         for path in self.base.keys().chain(self.live.keys()).collect::<BTreeSet<_>>() {
             let (live, stated) = (self.live.get(path), self.base.get(path));
             if let Some(number) = self.applied_by(path) {
-                applied.entry(number).or_default().insert(outermost(path, if live.is_some() { &self.base } else { &self.live }));
+                applied
+                    .entry(number)
+                    .or_default()
+                    .insert(outermost(path, if live.is_some() { &self.base } else { &self.live }));
             } else if stated.is_some() && live != stated && live != self.after.get(path) && !is_replicas(path) {
                 reverted.insert(outermost(path, &self.live));
             }
         }
         let mut notes = Vec::new();
         for (number, paths) in applied {
-            let what = if self.base.is_empty() { "created it".to_owned() } else { format!("changed {}", listed(&paths)) };
+            let what =
+                if self.base.is_empty() { "created it".to_owned() } else { format!("changed {}", listed(&paths)) };
             let message = format!("revision {number} did not finish, but it has already {what}");
             notes.push(note("already-applied", edit, message, Origin::Existing { revision: Some(number) }));
         }
@@ -149,7 +156,12 @@ fn listed(paths: &BTreeSet<Path>) -> String {
 }
 
 /// Objects that only a failed revision had.
-fn orphans(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inventory, is_tracked: impl Fn(&ObjectKey) -> bool) {
+fn orphans(
+    writer: &mut Writer<'_>,
+    operation: &Operation<'_>,
+    inventory: &Inventory,
+    is_tracked: impl Fn(&ObjectKey) -> bool,
+) {
     let mut seen = BTreeSet::new();
     for revision in inventory.revisions.iter().filter(|revision| !revision.succeeded) {
         for key in revision.objects.keys().filter(|key| !is_tracked(key) && seen.insert(**key)) {
@@ -158,7 +170,13 @@ fn orphans(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inven
                 let number = revision.number;
                 let message = format!("revision {number} did not finish and left it behind; helm no longer tracks it");
                 let origin = Origin::Existing { revision: Some(number) };
-                writer.change.notes.push(Note { id: "leftover-object", object: Some(*key), message, location: None, origin });
+                writer.change.notes.push(Note {
+                    id: "leftover-object",
+                    object: Some(*key),
+                    message,
+                    location: None,
+                    origin,
+                });
             }
         }
     }

@@ -14,7 +14,8 @@ pub fn run(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inven
     for object in &hooks {
         let (key, document) = (ObjectKey::of(&object.document.value), &object.document);
         // Helm never deletes a CRD for a hook, as every object of its kind would go too.
-        let anew = key.kind != "CustomResourceDefinition" && (object.hook.delete_policies.is_empty() || object.has_policy("before-hook-creation"));
+        let anew = key.kind != "CustomResourceDefinition"
+            && (object.hook.delete_policies.is_empty() || object.has_policy("before-hook-creation"));
         let is_server_side = operation.target.server_side;
         writer.begin(Some(event));
         if !anew && !is_server_side && writer.live(&key).is_some() {
@@ -27,8 +28,13 @@ pub fn run(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inven
         let merge = if is_server_side { Merge::ServerSide { force: false } } else { Merge::HelmClientSide };
         if writer.write(document, Method { merge, anew, ..operation.method(&Value::Null) }) {
             writer.kinds.learn(&document.value);
-            let earlier = predecessor(object, inventory).map(|earlier| normal(&writer.as_stored(&earlier.document.value)));
-            let baseline = if operation.history.is_some() { Baseline::Earlier(earlier.unwrap_or_default()) } else { Baseline::Unknown };
+            let earlier =
+                predecessor(object, inventory).map(|earlier| normal(&writer.as_stored(&earlier.document.value)));
+            let baseline = if operation.history.is_some() {
+                Baseline::Earlier(earlier.unwrap_or_default())
+            } else {
+                Baseline::Unknown
+            };
             writer.change.baselines.insert(key, baseline);
         }
     }

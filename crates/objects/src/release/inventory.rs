@@ -65,15 +65,24 @@ impl Inventory {
         let hooks_of = |record: &Record| {
             let mut objects = Vec::new();
             for hook in record.hooks.iter().filter(|_| !operation.no_hooks) {
-                let documents = placed(manifest::parse(&format!("{} (rendered)", hook.path), hook.manifest.as_bytes())?);
-                objects.extend(documents.into_iter().map(|document| HookObject { hook: hook.clone(), document: named(document) }));
+                let documents =
+                    placed(manifest::parse(&format!("{} (rendered)", hook.path), hook.manifest.as_bytes())?);
+                objects.extend(
+                    documents.into_iter().map(|document| HookObject { hook: hook.clone(), document: named(document) }),
+                );
             }
             Ok::<_, InputError>(objects)
         };
-        let succeeded: Vec<_> = history.iter().flat_map(|history| history.succeeded()).map(|record| record.revision).collect();
+        let succeeded: Vec<_> =
+            history.iter().flat_map(|history| history.succeeded()).map(|record| record.revision).collect();
         let revision = |record: &Record| {
-            let objects = owned(record.documents()?).into_iter().map(|each| (ObjectKey::of(&each.value), each)).collect();
-            Ok::<_, InputError>(Revision { number: record.revision, succeeded: succeeded.contains(&record.revision), objects })
+            let objects =
+                owned(record.documents()?).into_iter().map(|each| (ObjectKey::of(&each.value), each)).collect();
+            Ok::<_, InputError>(Revision {
+                number: record.revision,
+                succeeded: succeeded.contains(&record.revision),
+                objects,
+            })
         };
         let records = history.filter(|history| !history.is_absent()).map_or(&[][..], |history| &history.records);
         let recent = records[records.len().saturating_sub(REVISIONS_READ)..].iter();
@@ -106,7 +115,8 @@ impl Inventory {
 
     /// In the order that helm runs them.
     pub(super) fn hooks_at(&self, event: &str) -> Vec<&HookObject> {
-        let mut hooks: Vec<_> = self.hooks.iter().filter(|each| each.hook.events.iter().any(|at| at == event)).collect();
+        let mut hooks: Vec<_> =
+            self.hooks.iter().filter(|each| each.hook.events.iter().any(|at| at == event)).collect();
         hooks.sort_by_key(|each| (each.hook.weight, &each.hook.name));
         hooks
     }

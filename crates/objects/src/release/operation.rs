@@ -87,8 +87,10 @@ impl Operation<'_> {
             let reason = "the release's records were not read; a snapshot has them if taken with --releases";
             return writer.skip("pruning, hand edits and what failed upgrades left", reason);
         };
-        let mut refuse = |message: String| writer.change.rejections.push(Rejection { object: None, message, location: None });
-        if history.latest().is_some_and(|latest| latest.status == Status::Uninstalling) && history.deployed().is_none() {
+        let mut refuse =
+            |message: String| writer.change.rejections.push(Rejection { object: None, message, location: None });
+        if history.latest().is_some_and(|latest| latest.status == Status::Uninstalling) && history.deployed().is_none()
+        {
             refuse(format!("{:?} has no deployed releases: it is being uninstalled", self.target.name));
         }
         for (key, document) in inventory.base.iter().flat_map(|base| &base.objects) {
@@ -116,7 +118,8 @@ impl Operation<'_> {
     /// What an install creates before anything else, where it is missing.
     fn prepare(&self, writer: &mut Writer<'_>, inventory: &Inventory) {
         let name = &self.target.namespace;
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"name": name}}});
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"name": name}}});
         let namespace = Document { value: namespace, source: Default::default() };
         let key = ObjectKey::of(&namespace.value);
         let is_missing = |writer: &Writer<'_>, key: &ObjectKey| writer.knows(key) && writer.live(key).is_none();
@@ -155,7 +158,8 @@ impl Operation<'_> {
         let guessed = live.as_ref().filter(|_| self.history.is_none()).map(as_if_rendered);
         // An object that helm adopts is compared with itself, so nothing is taken out of it. Of a custom kind, an
         // upgrade then sends only its marks of ownership.
-        let mut adopted = if self.kind == Kind::Install || self.history.is_none() { Value::Null } else { document.value.clone() };
+        let mut adopted =
+            if self.kind == Kind::Install || self.history.is_none() { Value::Null } else { document.value.clone() };
         remove(&mut adopted, "", "metadata");
         let previous = tracked.or(guessed.as_ref()).unwrap_or(&adopted);
         let was_known = writer.knows(&key);
@@ -177,8 +181,11 @@ impl Operation<'_> {
     }
 
     fn prune(&self, writer: &mut Writer<'_>, inventory: &Inventory) {
-        let wanted: std::collections::BTreeSet<_> = inventory.wanted.iter().map(|each| ObjectKey::of(&each.value)).collect();
-        for (key, document) in inventory.base.iter().flat_map(|base| &base.objects).filter(|(key, _)| !wanted.contains(key)) {
+        let wanted: std::collections::BTreeSet<_> =
+            inventory.wanted.iter().map(|each| ObjectKey::of(&each.value)).collect();
+        for (key, document) in
+            inventory.base.iter().flat_map(|base| &base.objects).filter(|(key, _)| !wanted.contains(key))
+        {
             let live = writer.live(key);
             let Some(object) = live.as_ref().or((!writer.knows(key)).then_some(&document.value)) else { continue };
             let kind = key.qualified_kind();
@@ -186,8 +193,16 @@ impl Operation<'_> {
                 _ if object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep" => {
                     ("kept", "it leaves the release but stays in the cluster, by its resource policy".to_owned())
                 }
-                "PersistentVolumeClaim" => ("prunes-claim", format!("helm deletes this claim{}", fate_of_disk(writer, object))),
-                CRD => ("prunes-crd", format!("helm deletes this CRD, and with it every {} in the cluster", text(&object["spec"]["names"]["kind"]))),
+                "PersistentVolumeClaim" => {
+                    ("prunes-claim", format!("helm deletes this claim{}", fate_of_disk(writer, object)))
+                }
+                CRD => (
+                    "prunes-crd",
+                    format!(
+                        "helm deletes this CRD, and with it every {} in the cluster",
+                        text(&object["spec"]["names"]["kind"])
+                    ),
+                ),
                 "Namespace" => ("prunes-namespace", "helm deletes this namespace, and everything in it".to_owned()),
                 _ => ("pruned", "it is no longer in the chart, so helm deletes it".to_owned()),
             };
@@ -195,7 +210,13 @@ impl Operation<'_> {
                 message.extend(self.other_owner(object).map(|owner| format!("; it belongs to {owner} by now")));
                 writer.delete(document);
             }
-            writer.change.notes.push(Note { id, object: Some(*key), message, location: None, origin: Origin::Introduced });
+            writer.change.notes.push(Note {
+                id,
+                object: Some(*key),
+                message,
+                location: None,
+                origin: Origin::Introduced,
+            });
         }
     }
 }

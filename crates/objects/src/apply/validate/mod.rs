@@ -74,8 +74,17 @@ fn name(name: &At<'_>, kind: &str, minor: u32) {
         "Service" | "Namespace" | "StatefulSet.apps" => name.spelt_as(Format::Label),
         "CronJob.batch" if name.text().len() > 52 => name.invalid("must be no more than 52 characters"),
         "Job.batch" if name.text().len() > 63 => name.invalid("must be no more than 63 characters"),
-        "Deployment.apps" | "DaemonSet.apps" | "ReplicaSet.apps" | "Job.batch" | "CronJob.batch" | "Pod" | "Secret"
-        | "ConfigMap" | "ServiceAccount" | "PersistentVolumeClaim" | "Ingress.networking.k8s.io" => {
+        "Deployment.apps"
+        | "DaemonSet.apps"
+        | "ReplicaSet.apps"
+        | "Job.batch"
+        | "CronJob.batch"
+        | "Pod"
+        | "Secret"
+        | "ConfigMap"
+        | "ServiceAccount"
+        | "PersistentVolumeClaim"
+        | "Ingress.networking.k8s.io" => {
             name.spelt_as(Format::Subdomain);
         }
         _ => {}

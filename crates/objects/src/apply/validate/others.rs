@@ -82,7 +82,8 @@ pub fn oversized(object: &Value, added: usize) -> Vec<Fault> {
         let is_secret = object.value["kind"] == "Secret";
         let size = |key: &str| -> usize {
             let is_encoded = key == "binaryData" || (key == "data" && is_secret);
-            let length = |text: &str| if is_encoded { decode_base64(text).map_or(0, |bytes| bytes.len()) } else { text.len() };
+            let length =
+                |text: &str| if is_encoded { decode_base64(text).map_or(0, |bytes| bytes.len()) } else { text.len() };
             entries(&object.value[key]).map(|(_, value)| length(text(value))).sum()
         };
         let holds_data = object.value["apiVersion"] == "v1" && (is_secret || object.value["kind"] == "ConfigMap");

@@ -59,8 +59,13 @@ fn without(object: &mut Value, pointer: &str, keys: &[&str]) {
 
 fn stateful_set(object: &At<'_>, before: &Value) {
     const FREE: [&str; 7] = [
-        "replicas", "ordinals", "template", "updateStrategy", "revisionHistoryLimit",
-        "persistentVolumeClaimRetentionPolicy", "minReadySeconds",
+        "replicas",
+        "ordinals",
+        "template",
+        "updateStrategy",
+        "revisionHistoryLimit",
+        "persistentVolumeClaimRetentionPolicy",
+        "minReadySeconds",
     ];
     let complaint = format!(
         "Forbidden: updates to statefulset spec for fields other than '{}' and '{}' are forbidden",

@@ -39,7 +39,8 @@ pub fn daemon_set(spec: &At<'_>) {
     if spec.get("updateStrategy.type").text() != "RollingUpdate" {
         return;
     }
-    let [surge, unavailable] = ["maxSurge", "maxUnavailable"].map(|key| spec.get("updateStrategy.rollingUpdate").get(key));
+    let [surge, unavailable] =
+        ["maxSurge", "maxUnavailable"].map(|key| spec.get("updateStrategy.rollingUpdate").get(key));
     match (is_zero(&surge, true), is_zero(&unavailable, true)) {
         (Some(true), Some(true)) => unavailable.invalid("cannot be 0 when maxSurge is 0"),
         (Some(false), Some(false)) => surge.invalid("may not be set when maxUnavailable is non-zero"),
@@ -110,7 +111,9 @@ pub fn is_zero(at: &At<'_>, is_share: bool) -> Option<bool> {
         Ok(IntOrPercent::Percent(101..)) if is_share => at.invalid("must not be greater than 100%"),
         Ok(IntOrPercent::Percent(share)) if !at.text().starts_with('+') => return Some(share == 0),
         Ok(IntOrPercent::Int(count)) if at.value.is_number() => return Some(count == 0),
-        _ if at.value.is_string() => at.invalid("a valid percent string must be a numeric string followed by an ending '%'"),
+        _ if at.value.is_string() => {
+            at.invalid("a valid percent string must be a numeric string followed by an ending '%'")
+        }
         _ => {}
     }
     None

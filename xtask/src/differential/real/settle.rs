@@ -115,7 +115,9 @@ fn under_way(view: &View, lost: &[&str]) -> Option<String> {
     for object in view.workloads.iter().chain(&view.budgets) {
         // These don't always write their status while their pods are refused.
         let may_lag = matches!(text(&object["kind"]), "StatefulSet" | "Job");
-        if !may_lag && object["status"]["observedGeneration"] != object["metadata"]["generation"] {
+        // Nor does a budget over pods whose controller has no scale.
+        let failed = condition(object, "DisruptionAllowed")["reason"] == "SyncFailed";
+        if !may_lag && !failed && object["status"]["observedGeneration"] != object["metadata"]["generation"] {
             return say(object, "is not yet observed");
         }
     }

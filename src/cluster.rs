@@ -144,11 +144,10 @@ pub fn keep(snapshot: Snapshot) -> &'static Snapshot {
 
 pub fn config(named: Option<&Path>) -> anyhow::Result<Config> {
     let path = named.unwrap_or(Path::new(CONFIG_FILE));
-    match std::fs::read_to_string(path) {
-        Ok(text) => Ok(Config::parse(&path.display().to_string(), &text)?),
-        Err(error) if named.is_none() && error.kind() == std::io::ErrorKind::NotFound => Ok(Config::default()),
-        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    if named.is_none() && !path.exists() {
+        return Ok(Config::default());
     }
+    Ok(Config::decode(&path.display().to_string(), &objects::manifest::read_bytes(path)?)?)
 }
 
 /// Runs a read of the cluster under a progress bar.

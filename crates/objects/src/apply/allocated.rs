@@ -42,12 +42,15 @@ fn keep(before: &Value, after: &mut Value, under: &[&str], keys: &[&str]) {
     }
 }
 
+type Needs<'a> = &'a dyn Fn(&Value) -> bool;
+
 /// Addresses and node ports stay while the type needs them, and go when it no longer does.
 fn service(was: &Value, service: &mut Value) {
     let Some(spec) = service.get_mut("spec").filter(|spec| spec.is_object()) else { return };
     let has_node_ports = |spec: &Value| spec["type"] == "NodePort" || spec["type"] == "LoadBalancer";
     let is_balanced = |spec: &Value| spec["type"] == "LoadBalancer";
-    let groups: [(&[&str], &dyn Fn(&Value) -> bool, bool); 5] = [
+    // Fields, whether a spec needs them, and whether the server picks their values.
+    let groups: [(&[&str], Needs<'_>, bool); 5] = [
         (&["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"], &|spec| spec["type"] != "ExternalName", true),
         (&["healthCheckNodePort"], &|spec| is_balanced(spec) && spec["externalTrafficPolicy"] == "Local", true),
         (&["internalTrafficPolicy"], &|spec| spec["type"] != "ExternalName", false),

@@ -89,6 +89,8 @@ fn list(previous: &[Value], wanted: &[Value], live: &[Value], field: &'static Fi
     // A patch deletes by key, so dropping one of two items that share a key drops both.
     let is_deleted = |id: &str| count(&was, id) > count(&is, id);
 
+    // For each item that is deleted, one new item is ordered as if it had stood at the end of the live list.
+    let mut freed = (live.len()..).take(live.iter().filter(|item| is_deleted(&identity(item, field))).count());
     let mut named: Vec<(Option<usize>, Value)> = Vec::new();
     for item in wanted {
         let id = identity(item, field);
@@ -102,16 +104,16 @@ fn list(previous: &[Value], wanted: &[Value], live: &[Value], field: &'static Fi
             three_way(before, item, onto, field.item())
         };
         if is_deleted(&id) && !held.is_empty() {
-            // Only what differs from the live item is sent again.
-            let again = merge(0, &wanted[*first], &live[held[0]]);
-            named.extend((again != live[held[0]]).then(|| (None, without_nulls(item))));
+            // It is sent again only if it differs from the last live item with that key.
+            let last = &live[held[held.len() - 1]];
+            named.extend((merge(0, &wanted[*first], last) != *last).then(|| (None, without_nulls(item))));
             continue;
         }
         let start = named.len();
         for (nth, at) in repeats.iter().enumerate() {
             match held.get(nth) {
                 Some(place) => named.push((Some(*place), merge(nth, &wanted[*at], &live[*place]))),
-                None if nth == 0 => named.push((None, without_nulls(&wanted[*at]))),
+                None if nth == 0 => named.push((freed.next(), without_nulls(&wanted[*at]))),
                 // For the same reason, a second item with a key that is taken lands on the first.
                 None => named[start].1 = three_way(&Value::Null, &wanted[*at], &named[start].1, field.item()),
             }
@@ -120,7 +122,7 @@ fn list(previous: &[Value], wanted: &[Value], live: &[Value], field: &'static Fi
     }
     if is.values().any(|places| places.len() > 1)
         && named.len() == live.len()
-        && named.iter().all(|(at, item)| at.is_some_and(|at| live[at] == *item))
+        && named.iter().all(|(at, item)| at.is_some_and(|at| live.get(at) == Some(item)))
     {
         return live.to_vec().into();
     }

@@ -10,6 +10,7 @@ pub use pools::Pool;
 pub use workloads::{Intent, MinServing, WorkloadSettings};
 
 use crate::InputError;
+use crate::manifest::{self, limits};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -22,6 +23,17 @@ pub struct Config {
 }
 
 impl Config {
+    /// Reads a file as an editor may have saved it.
+    pub fn decode(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
+        if bytes.len() > limits::SETTINGS_BYTES {
+            return Err(InputError::new(
+                file,
+                format!("the file is over the limit of {} MiB", limits::SETTINGS_BYTES >> 20),
+            ));
+        }
+        Self::parse(file, &manifest::decode(file, bytes)?)
+    }
+
     pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
         toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();

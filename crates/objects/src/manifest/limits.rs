@@ -9,6 +9,20 @@ pub const VALUES: usize = 2_000_000;
 pub const COPIED_VALUES: usize = 500_000;
 pub const COPIED_BYTES: usize = 64 << 20;
 
+/// One item of a snapshot. etcd holds 1.5 MiB at most, but a release record is that much compressed.
+pub const ITEM_BYTES: usize = 32 << 20;
+/// The largest clusters that Kubernetes supports have about a third of these.
+pub const SNAPSHOT_ITEMS: usize = 1_500_000;
+pub const SNAPSHOT_BYTES: u64 = 16 << 30;
+/// A gzipped snapshot may unpack to [`FILE_BYTES`] and this many times its own size.
+pub const GZIP_RATIO: u64 = 400;
+/// `plimsoll.toml`.
+pub const SETTINGS_BYTES: usize = 1 << 20;
+
+pub(crate) fn item_too_large() -> String {
+    format!("this item is over the limit of {} MiB, or a bracket or quote is not closed", ITEM_BYTES >> 20)
+}
+
 pub(crate) fn too_large() -> String {
     format!("the file is over the limit of {} MiB", FILE_BYTES >> 20)
 }

@@ -45,7 +45,22 @@ pub struct Operation<'a> {
     pub force_conflicts: bool,
 }
 
-impl Operation<'_> {
+impl<'a> Operation<'a> {
+    /// With none of helm's flags.
+    pub fn new(kind: Kind, target: &'a Record, history: Option<&'a History>) -> Self {
+        Self {
+            kind,
+            target,
+            history,
+            crds: "",
+            create_namespace: false,
+            no_hooks: false,
+            take_ownership: false,
+            force_replace: false,
+            force_conflicts: false,
+        }
+    }
+
     /// The revision whose manifest helm compares with.
     pub(super) fn base(&self) -> Option<&Record> {
         match self.kind {
@@ -55,7 +70,7 @@ impl Operation<'_> {
         }
     }
 
-    pub(super) fn method<'a>(&self, previous: &'a Value) -> Method<'a> {
+    pub(super) fn method<'p>(&self, previous: &'p Value) -> Method<'p> {
         let merge = match self {
             Self { force_replace: true, .. } => Merge::Replace,
             _ if self.target.server_side => Merge::ServerSide { force: self.force_conflicts },

@@ -5,8 +5,10 @@
 
 mod header;
 mod item;
+mod json;
 mod read;
 mod split;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

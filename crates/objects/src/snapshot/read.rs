@@ -1,161 +1,143 @@
-//! Reads a snapshot file as a stream: one core finds the next block's items while the others parse this block's.
+//! Opens a snapshot file: gzipped or not, UTF-8 or UTF-16, JSON or YAML. It is read as a stream, never held whole.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use rayon::prelude::*;
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 
-use super::split::{Piece, Splitter, Unexpected};
-use super::{Builder, FORMAT, Header, Item, Snapshot};
+use super::{Builder, FORMAT, Header, Item, Snapshot, json, yaml};
 use crate::InputError;
+use crate::manifest::{after_chatter, limits};
 
-const BLOCK_BYTES: usize = 4 << 20;
-/// etcd refuses objects of a fortieth of this.
-const MAX_ITEM_BYTES: usize = 64 << 20;
+/// Enough to see past kubectl's warnings.
+const HEAD_BYTES: u64 = 16 << 10;
+pub(super) const NOT_A_SNAPSHOT: &str = "expected an object; a snapshot is a List, as `kubectl get -o json` writes";
 
-/// Reads a snapshot, plain or gzipped. `file` names it in errors.
+type Input<'a> = Box<dyn Read + Send + 'a>;
+
+/// Reads a snapshot. `file` names it in errors.
 pub fn read(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError> {
-    let mut input = BufReader::new(input);
-    if input.fill_buf().map_err(|error| InputError::new(file, error))?.starts_with(&[0x1f, 0x8b]) {
-        read_json(file, flate2::bufread::MultiGzDecoder::new(input))
-    } else {
-        read_json(file, input)
+    let (head, input) = text_of(Box::new(input)).map_err(|error| InputError::new(file, error))?;
+    let head = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let (chatter, body) = head.split_at(after_chatter(head));
+    let (mut input, line) = (input.take(limits::SNAPSHOT_BYTES), chatter.matches('\n').count() + 1);
+    input.read_exact(&mut vec![0; chatter.len()]).map_err(|error| InputError::new(file, error))?;
+    let mut gathered = Gathered::default();
+    let read = match body.trim_start().starts_with('{') {
+        true => json::read(file, &mut input, line, &mut gathered),
+        false => yaml::read(file, BufReader::new(&mut input), line, &mut gathered),
+    };
+    if input.limit() == 0 {
+        return Err(InputError::new(
+            file,
+            format!("the snapshot is over the limit of {} GiB", limits::SNAPSHOT_BYTES >> 30),
+        ));
+    }
+    read?;
+    match gathered.count {
+        0 => Err(InputError::new(file, "the file is empty")),
+        _ => Ok(gathered.builder.finish(gathered.header)),
     }
 }
 
-struct Block {
-    bytes: Vec<u8>,
-    first_line: usize,
-    pieces: Vec<Piece>,
-    /// The item type of the typed list (`PodList`) that the block ends in.
-    open_list: Option<(String, String)>,
-}
-
-impl Block {
-    fn error(&self, file: &str, offset: usize, cause: impl std::fmt::Display) -> InputError {
-        let before = &self.bytes[..offset];
-        let line = self.first_line + memchr::memchr_iter(b'\n', before).count();
-        let column = offset - memchr::memrchr(b'\n', before).map_or(0, |at| at + 1) + 1;
-        InputError::new(file, cause).at(line as u32, column as u32)
+/// The input as UTF-8 with no byte order mark, and a copy of how that starts.
+fn text_of(input: Input<'_>) -> io::Result<(Vec<u8>, Input<'_>)> {
+    let (mut head, mut input) = peek(input)?;
+    if head.starts_with(&[0x1f, 0x8b]) {
+        let packed = BufReader::with_capacity(64 << 10, input).take(u64::MAX);
+        (head, input) = peek(Box::new(Unpacked { decoder: MultiGzDecoder::new(packed), length: 0 }))?;
+    }
+    match Encoding::for_bom(&head) {
+        Some(_) => peek(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input))),
+        None => Ok((head, input)),
     }
 }
 
-struct Blocks<'a, R> {
-    file: &'a str,
-    input: R,
-    splitter: Splitter,
-    carried: Vec<u8>,
-    line: usize,
+fn peek(mut input: Input<'_>) -> io::Result<(Vec<u8>, Input<'_>)> {
+    let mut head = Vec::new();
+    input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(input))))
 }
 
-impl<R: Read> Blocks<'_, R> {
-    fn next(&mut self) -> Result<Option<Block>, InputError> {
-        let mut bytes = Vec::with_capacity(self.carried.len() + BLOCK_BYTES);
-        bytes.append(&mut self.carried);
-        let added = (&mut self.input).take(BLOCK_BYTES as u64).read_to_end(&mut bytes);
-        let added = added.map_err(|error| InputError::new(self.file, error))?;
-        let mut block = Block { bytes, first_line: self.line, pieces: Vec::new(), open_list: None };
-        if added == 0 {
-            return match self.splitter.is_between_documents() {
-                true => Ok(None),
-                false => Err(block.error(self.file, block.bytes.len(), "the JSON ends early; the file is cut short")),
-            };
+/// The `Take` counts the packed bytes.
+struct Unpacked<R> {
+    decoder: MultiGzDecoder<io::Take<R>>,
+    length: u64,
+}
+
+impl<R: BufRead> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.decoder.read(buffer);
+        let read =
+            read.map_err(|error| io::Error::other(format!("the gzip data is damaged or cut short ({error})")))?;
+        self.length += read as u64;
+        let packed = u64::MAX - self.decoder.get_ref().limit();
+        if self.length > limits::FILE_BYTES as u64 + packed * limits::GZIP_RATIO {
+            return Err(io::Error::other(format!(
+                "it unpacks to over the limit of {} times its size",
+                limits::GZIP_RATIO
+            )));
         }
-        let (pieces, used) = self.splitter.split(&block.bytes).map_err(|Unexpected(offset)| {
-            block.error(self.file, offset, "expected an object; a snapshot is a List, as `kubectl get -o json` writes")
-        })?;
-        if block.bytes.len() - used + self.splitter.shell().len() > MAX_ITEM_BYTES {
-            return Err(block.error(self.file, used, "this item is over 64 MiB, or a bracket or quote is not closed"));
-        }
-        block.pieces = pieces;
-        block.open_list = serde_json::from_slice::<Shell>(&[self.splitter.shell(), b"]}"].concat())
-            .ok()
-            .and_then(|shell| shell.item_type());
-        self.carried = block.bytes[used..].to_vec();
-        self.line += memchr::memchr_iter(b'\n', &block.bytes[..used]).count();
-        Ok(Some(block))
+        Ok(read)
     }
 }
 
+/// A top-level document, less its items.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Shell {
+pub(super) struct Shell {
     api_version: String,
     kind: String,
     plimsoll: Option<Header>,
 }
 
 impl Shell {
-    fn item_type(&self) -> Option<(String, String)> {
+    /// The `apiVersion` and `kind` of a typed list's items.
+    pub fn item_type(&self) -> Option<(String, String)> {
         let kind = self.kind.strip_suffix("List").filter(|kind| !kind.is_empty())?;
         Some((self.api_version.clone(), kind.to_owned()))
     }
 }
 
-enum Parsed {
+#[expect(clippy::large_enum_variant, reason = "nearly all are items, which a box would slow")]
+pub(super) enum Found {
     Item(Item),
-    List(Option<Header>),
+    List(Option<Box<Header>>),
 }
 
-fn parse(file: &str, block: &Block, index: usize) -> Result<Parsed, InputError> {
-    match &block.pieces[index] {
-        Piece::Item(range) => {
-            let fail = |cause: String| block.error(file, range.start, cause);
-            let json = std::str::from_utf8(&block.bytes[range.clone()]).map_err(|error| fail(error.to_string()))?;
-            let item = Item::parse(json, None).or_else(|cause| match enclosing_type(block, index) {
-                Some((api_version, kind)) => Item::parse(json, Some((&api_version, &kind))),
-                None => Err(cause),
-            });
-            item.map(Parsed::Item).map_err(fail)
-        }
-        Piece::Document(text) => {
-            let shell: Shell = serde_json::from_slice(text).map_err(|error| InputError::new(file, error))?;
-            if shell.kind.ends_with("List") {
-                return Ok(Parsed::List(shell.plimsoll));
+impl Found {
+    pub fn document(json: &str) -> Result<Self, String> {
+        let shell = serde_json::from_str(json).map_err(|error| format!("invalid JSON outside the items: {error}"));
+        match crate::api::view::<Shell>(&shell?)? {
+            Shell { plimsoll: Some(Header { format, .. }), .. } if format > FORMAT => {
+                Err(format!("snapshot format {format} needs a newer plimsoll; this one reads {FORMAT}"))
             }
-            let item = Item::parse(&String::from_utf8_lossy(text), None);
-            item.map(Parsed::Item).map_err(|cause| InputError::new(file, format!("not a snapshot: {cause}")))
+            shell if shell.kind.ends_with("List") => Ok(Self::List(shell.plimsoll.map(Box::new))),
+            _ => Item::parse(json, None).map(Self::Item).map_err(|cause| format!("not a snapshot: {cause}")),
         }
     }
 }
 
-fn enclosing_type(block: &Block, index: usize) -> Option<(String, String)> {
-    let closed = block.pieces[index..].iter().find_map(|piece| match piece {
-        Piece::Document(text) => Some(serde_json::from_slice::<Shell>(text).ok()?.item_type()),
-        Piece::Item(_) => None,
-    });
-    closed.unwrap_or_else(|| block.open_list.clone())
+#[derive(Default)]
+pub(super) struct Gathered {
+    builder: Builder,
+    header: Option<Header>,
+    count: usize,
 }
 
-fn read_json(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError> {
-    let mut blocks = Blocks { file, input, splitter: Splitter::default(), carried: Vec::new(), line: 1 };
-    let (mut builder, mut header, mut empty) = (Builder::default(), None, true);
-    let mut current = blocks.next()?;
-    while let Some(block) = current {
-        empty &= block.pieces.is_empty();
-        let (next, added) = rayon::join(
-            || blocks.next(),
-            || {
-                let parsed: Vec<_> =
-                    (0..block.pieces.len()).into_par_iter().map(|at| parse(file, &block, at)).collect();
-                parsed.into_iter().try_for_each(|parsed| {
-                    match parsed? {
-                        Parsed::Item(item) => builder.add(item),
-                        Parsed::List(stated) => header = stated.or(header.take()),
-                    }
-                    Ok::<_, InputError>(())
-                })
-            },
-        );
-        added?;
-        current = next?;
-    }
-    match header {
-        _ if empty => Err(InputError::new(file, "the file is empty")),
-        Some(Header { format, .. }) if format > FORMAT => Err(InputError::new(
-            file,
-            format!("snapshot format {format} needs a newer plimsoll; this one reads {FORMAT}"),
-        )),
-        header => Ok(builder.finish(header)),
+impl Gathered {
+    pub fn add(&mut self, found: Found) -> Result<(), String> {
+        self.count += 1;
+        match found {
+            _ if self.count > limits::SNAPSHOT_ITEMS => {
+                return Err(format!("the snapshot holds more than the limit of {} objects", limits::SNAPSHOT_ITEMS));
+            }
+            Found::Item(item) => self.builder.add(item),
+            Found::List(Some(header)) => self.header = Some(*header),
+            Found::List(None) => {}
+        }
+        Ok(())
     }
 }

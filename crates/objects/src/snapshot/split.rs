@@ -2,15 +2,18 @@
 
 use std::ops::Range;
 
+use crate::manifest::limits::NESTING;
+
 /// The length of the object or array that `bytes` starts with, or `None` when it does not end there.
-fn container_length(bytes: &[u8]) -> Option<usize> {
+fn container_length(bytes: &[u8], offset: usize) -> Option<Result<usize, Unexpected>> {
     let (mut depth, mut at) = (0usize, 0);
     while let Some(byte) = bytes.get(at) {
         at += 1;
         match byte {
             b'"' => at += string_rest(&bytes[at..])?,
+            b'{' | b'[' if depth > NESTING => return Some(Err(Unexpected::Depth(offset + at - 1))),
             b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth <= 1 => return Some(at),
+            b'}' | b']' if depth <= 1 => return Some(Ok(at)),
             b'}' | b']' => depth -= 1,
             _ => {}
         }
@@ -58,9 +61,12 @@ pub enum Piece {
     Document(Vec<u8>),
 }
 
-/// The offset of a byte that cannot stand where it does.
+/// At an offset: a byte that cannot stand there, or one bracket too many.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Unexpected(pub usize);
+pub enum Unexpected {
+    Byte(usize),
+    Depth(usize),
+}
 
 #[derive(Debug, Default)]
 pub struct Splitter {
@@ -81,7 +87,7 @@ impl Splitter {
                 (Place::InDocument, b'[') if self.shell.ends_with(b"\"items\":") => self.enter(Place::InItems, byte),
                 (Place::InItems, b']') => self.enter(Place::InDocument, byte),
                 (Place::InItems, b'{') => {
-                    container_length(rest).inspect(|length| pieces.push(Piece::Item(at..at + length)))
+                    container_length(rest, at).transpose()?.inspect(|length| pieces.push(Piece::Item(at..at + length)))
                 }
                 (Place::InDocument, b'}') => {
                     self.enter(Place::BetweenDocuments, byte);
@@ -89,12 +95,12 @@ impl Splitter {
                     Some(1)
                 }
                 (Place::InDocument, _) => match byte {
-                    b'{' | b'[' => container_length(rest),
+                    b'{' | b'[' => container_length(rest, at).transpose()?,
                     b'"' => string_rest(&rest[1..]).map(|length| length + 1),
                     _ => Some(1),
                 }
                 .inspect(|length| self.shell.extend_from_slice(&rest[..*length])),
-                _ => return Err(Unexpected(at)),
+                _ => return Err(Unexpected::Byte(at)),
             };
             let Some(length) = length else { break };
             at += length;

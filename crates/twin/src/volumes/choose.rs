@@ -60,9 +60,7 @@ pub fn choose(mut idle: Vec<Idle>, snapshot: &Snapshot, policy: &Policy, now: Ti
 
 fn decide(idle: &Idle, snapshot: &Snapshot, policy: &Policy, now: Time) -> Decision {
     let deleting = idle.record.as_ref().is_some_and(|record| record.stage == Stage::Deleting);
-    // The provisioner's own deletion of the volume is what the sweep asked for.
-    let hold = idle.holds.iter().find(|hold| !(deleting && matches!(hold, Hold::Terminating(_))));
-    match (hold, &idle.record) {
+    match (idle.holds.first(), &idle.record) {
         (Some(hold @ Hold::Unread(_)), _) => return Decision::Refuse(hold.to_string()),
         (Some(hold), Some(_)) => return Decision::CallOff(hold.clone()),
         (Some(hold @ Hold::Kept(_)), None) => return Decision::Skip(hold.to_string()),

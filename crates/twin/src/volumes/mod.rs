@@ -14,7 +14,7 @@ pub use inventory::{Evidence, Idle, Inventory, State, inventory};
 pub use record::{Record, Stage};
 pub use snapshots::DiskSnapshot;
 pub use storage::{CLUSTER_KINDS, Hold, Storage, namespace_kinds};
-pub use views::{ClaimRef, Volume};
+pub use views::{ClaimRef, Volume, is_kept};
 
 pub const VOLUME: &str = "PersistentVolume";
 pub const CLAIM: &str = "PersistentVolumeClaim";

@@ -11,7 +11,7 @@ use super::disks::Disks;
 use super::snapshots::{DiskSnapshot, Snapshots};
 use super::usage::{AUTOSCALER, TEMPLATE_KINDS, Usage};
 use super::views::{Claim, is_kept};
-use super::{ATTACHMENT, CLAIM, KEEP, Record, VOLUME, Volume};
+use super::{ATTACHMENT, CLAIM, KEEP, Record, Stage, VOLUME, Volume};
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
@@ -30,6 +30,8 @@ pub enum Hold {
     Autoscaled(ObjectKey),
     /// Someone has given the volume to another claim, or is freeing it for one.
     Rebound,
+    /// Someone stopped a deletion by setting the reclaim policy back.
+    Vetoed,
     Terminating(ObjectKey),
     NotCsi,
     NotProvisioned,
@@ -48,6 +50,7 @@ impl fmt::Display for Hold {
             Self::Owned(by) => write!(f, "it belongs to {by}"),
             Self::Autoscaled(by) => write!(f, "{by} may bring its pod back"),
             Self::Rebound => f.write_str("it is being given to another claim"),
+            Self::Vetoed => f.write_str("its reclaim policy was set back to Retain"),
             Self::Terminating(key) => write!(f, "{key} is being deleted already"),
             Self::NotCsi => f.write_str("it is not a CSI volume, so it cannot be snapshotted"),
             Self::NotProvisioned => f.write_str("its driver did not provision it, so would not delete the disk"),
@@ -178,7 +181,11 @@ impl<'a> Storage<'a> {
         if named.uid.is_empty() || (named != former && !is_temporary(named.namespace, named.name)) {
             holds.push(Hold::Rebound);
         }
-        holds.extend(volume.metadata.deletion_timestamp.map(|_| Hold::Terminating(volume.key())));
+        if record.as_ref().is_none_or(|record| record.stage != Stage::Deleting) {
+            holds.extend(volume.metadata.deletion_timestamp.map(|_| Hold::Terminating(volume.key())));
+        } else if volume.spec.persistent_volume_reclaim_policy != "Delete" {
+            holds.push(Hold::Vetoed);
+        }
         match volume.spec.csi {
             None => holds.push(Hold::NotCsi),
             Some(csi) if volume.metadata.annotations.find(PROVISIONED_BY) != Some(csi.driver) => {

@@ -121,7 +121,7 @@ impl Volume {
 }
 
 /// Any value but `false` keeps, so that the value can say why.
-pub(super) fn is_kept(annotations: &Labels) -> bool {
+pub fn is_kept(annotations: &Labels) -> bool {
     annotations.find(KEEP).is_some_and(|value| value != "false")
 }
 

@@ -1,0 +1,87 @@
+use proptest::prelude::*;
+
+use super::*;
+
+/// 2026-01-13T09:00:00Z.
+const START: i64 = 1_768_294_800_000;
+
+fn cpu_with(text: &[u8], options: &Options) -> Result<Vec<(i64, f64)>, String> {
+    let read = || {
+        let trace = Trace::parse("t.csv", text, options)?;
+        trace.samples(trace.find("cpu")?.ok_or(InputError::new("t.csv", "no cpu"))?)
+    };
+    let samples = read().map_err(|error| error.to_string())?;
+    Ok(samples.iter().map(|sample| ((sample.millis - START) / 1000, sample.value)).collect())
+}
+
+fn cpu(text: &str) -> Result<Vec<(i64, f64)>, String> {
+    cpu_with(text.as_bytes(), &Options::default())
+}
+
+#[test]
+fn every_usual_export_gives_the_same_samples() {
+    for text in [
+        "time,cpu\n2026-01-13T09:00:00Z,0.25\n2026-01-13T09:01:00Z,1500\n",
+        "\u{feff}sep=;\r\n\"Time\";\"CPU\"\r\n13.01.2026 09:00;0,25\r\n13.01.2026 09:01;1.500\r\n",
+        "Load of web\nDate:,2026-02-01\n\nTime,notes,cpu\n1768294860000,a,1.5K\n1768294800000,,250m\nTotal,,9\n",
+        "when\tcpu (millicores)\n1768294800\t250\n1768294860\t1 500 000\n",
+        "cpu|Date|Time\r0.25|1/13/2026|9:00 AM\r1.5e3|1/13/2026|9:01:00 AM\r",
+        "Time,cpu\n\"Jan 13, 2026 10:00:00 +0100\",250 mCores\n2026-01-13 04:01:00.000-05:00,\"1,500.0\"\n",
+        "Time,cpu\n46035.375,0.25\n46035.37534722,null\n46035.37569444,1500\n",
+        "Series;Time;Value\ncpu;2026/01/13 09:00:00;0.25\nrps;2026/01/13 09:00:00;7\ncpu;2026/01/13 09:01:00;1500\n",
+        "time,cpu\nUTC,cores\n13-Jan-26 09:00,0.25\ntime,cpu\n13-Jan-26 09:01,1500\n13-Jan-26 09:01,1500\n",
+    ] {
+        assert_eq!(cpu(text), Ok(vec![(0, 0.25), (60, 1500.0)]), "{text}");
+    }
+    let wide: Vec<u8> = "\u{feff}time\tcpu\n1768294800\t1.5 KiB\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(cpu_with(&wide, &Options::default()), Ok(vec![(0, 1536.0)]));
+}
+
+#[test]
+fn what_is_ambiguous_needs_an_option() {
+    let dates = "time,cpu\n01/02/2026 09:00,1\n";
+    assert!(cpu(dates).unwrap_err().starts_with("t.csv:2:1: \"01/02/2026 09:00\" is ambiguous; say"));
+    let order = |order| cpu_with(dates.as_bytes(), &Options { date_order: Some(order), ..Options::default() });
+    assert_eq!(order(DateOrder::DayFirst), Ok(vec![(19 * 86_400, 1.0)]));
+    assert_eq!(order(DateOrder::MonthFirst), Ok(vec![(-11 * 86_400, 1.0)]));
+
+    let numbers = "time;cpu\n1768294800;1,250\n";
+    assert!(cpu(numbers).unwrap_err().contains("--decimal"));
+    let options = Options { decimal: Some(Decimal::Comma), ..Options::default() };
+    assert_eq!(cpu_with(numbers.as_bytes(), &options), Ok(vec![(0, 1.25)]));
+    assert_eq!(cpu("time;cpu;rps\n1768294800;1,250;3,5\n"), Ok(vec![(0, 1.25)]));
+}
+
+#[test]
+fn faults_name_their_place() {
+    for (text, message) in [
+        ("", "t.csv: found no header row"),
+        ("1768294800,1\n1768294815,2\n", "t.csv: found no header row"),
+        ("time,cpu\n0,1\n\n\n15,high\n", "t.csv:5:2: \"high\" is not a number"),
+        ("time,cpu\n0,1\nlater,2\n30,1\n", "t.csv:3:1: \"later\" is not a time"),
+        ("time,cpu\n0,1,5\n", "t.csv:2:3: \"5\" has no title"),
+        ("time,cpu\n0,45%\n", "t.csv:2:2: \"45%\" is a percentage"),
+        ("time,cpu\n0,-1\n", "t.csv:2:2: \"-1\" is negative"),
+        ("time,cpu\n0,3 req/m\n", "t.csv:2:2: \"3 req/m\" has a unit"),
+        ("time;cpu\n0;1.5\n15;1,5\n", "t.csv:3:2: \"1,5\" is not a number with '.'"),
+        ("time,cpu\n0,1\n0,2\n", "t.csv:3:2: \"2\" is a second value"),
+        ("time,cpu\n1.76829E+12,1\n", "t.csv:2:1: \"1.76829E+12\" has lost digits"),
+        ("time,cpu\n09:00:00,1\n", "t.csv:2:1: \"09:00:00\" has no date"),
+        ("time,cpu\n2026-02-28 09:00,1\n2026-02-30 09:00,1\n", "t.csv:3:1: \"2026-02-30 09:00\" is not a date"),
+        ("time,cpu\n0,\n", "t.csv: the column \"cpu\" has no values"),
+    ] {
+        let error = cpu(text).unwrap_err();
+        assert!(error.starts_with(message), "{text:?} gave {error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_text_panics(rows in "(time|date|é)[,;](cpu|time)(,cpu)?(\n[-0-9:/.T +eé]{0,22}[,;][-0-9.,' emKµ\"]{0,8}){0,4}") {
+        if let Ok(samples) = cpu(&rows) {
+            prop_assert!(samples.iter().all(|(_, value)| value.is_finite() && *value >= 0.0));
+        }
+    }
+}

@@ -5,6 +5,8 @@ mod bench;
 mod cargo;
 mod chaos;
 mod differential;
+mod dist;
+mod remedies;
 mod test;
 
 use clap::Parser;
@@ -17,6 +19,10 @@ enum Task {
     Differential(differential::Args),
     /// Kill plimsoll or helm at random moments of a deploy
     Chaos(chaos::Args),
+    /// Take each remedy for recorded stalls on a real control plane
+    Remedies(remedies::Args),
+    /// Build the release archive
+    Dist(dist::Args),
     /// Measure speed and memory
     Bench(bench::Args),
     /// Write the table of built-in kinds again, from a real API server
@@ -29,6 +35,8 @@ fn main() -> anyhow::Result<()> {
         Task::Differential(args) => differential::run(args),
         Task::Chaos(args) => chaos::run(args),
         Task::ApiTable => api_table::run(),
+        Task::Remedies(args) => remedies::run(args),
+        Task::Dist(args) => dist::run(args),
         Task::Bench(args) => bench::run(args),
     }
 }

@@ -1,7 +1,7 @@
 //! What every JSON document shares.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// Fields are added, never changed, so this stays 1.
 const SCHEMA: u32 = 1;
@@ -21,6 +21,24 @@ struct Versioned<T> {
 
 pub fn render<T: Wire>(body: &T) -> String {
     pretty(&Versioned { schema: SCHEMA, body })
+}
+
+/// [`render`] for a document that may be too large to hold.
+pub fn write<T: Wire>(body: &T, out: &mut impl std::io::Write) -> std::io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, &Versioned { schema: SCHEMA, body })?;
+    writeln!(out)
+}
+
+/// A list whose items are converted to wire types one at a time, as they are written. A long one has an item a line.
+pub(crate) fn streamed<S: Serializer, T: Serialize>(
+    items: impl ExactSizeIterator<Item = T>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    const MOST_INDENTED: usize = 100;
+    if items.len() <= MOST_INDENTED {
+        return out.collect_seq(items);
+    }
+    out.collect_seq(items.map(|item| serde_json::value::to_raw_value(&item).expect("wire types have string keys")))
 }
 
 pub fn schema<T: Wire>() -> String {

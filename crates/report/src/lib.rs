@@ -1,6 +1,7 @@
 //! Answers as text, JSON, Markdown, SARIF and HTML. The JSON wire types here are the versioned contract; they are
 //! kept apart from the types that the answers are worked out in.
 
+pub mod answer;
 pub mod audit;
 pub mod deploy;
 pub mod drill;
@@ -9,7 +10,9 @@ pub mod hpa;
 pub mod html;
 pub mod json;
 pub mod markdown;
+pub mod outline;
 pub mod plan;
+mod prometheus;
 pub mod spread;
 pub mod text;
 pub mod volumes;

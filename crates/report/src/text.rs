@@ -12,6 +12,9 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// One line with its control characters spelt out, so that a name or message cannot drive the terminal.
 pub fn inert(text: &str) -> String {
+    if !text.contains(char::is_control) {
+        return text.to_owned();
+    }
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
@@ -36,4 +39,11 @@ pub fn columns(indent: &str, rows: &[Vec<(Style, String)>]) -> String {
         format!("{indent}{}\n", row.iter().zip(&widths).map(cell).collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// Without the colours that [`styled`] gave it.
+pub fn unstyled(text: &str) -> String {
+    let mut parts = text.split('\x1b');
+    let first = parts.next().into_iter();
+    first.chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest))).collect()
 }

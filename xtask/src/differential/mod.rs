@@ -6,7 +6,7 @@
 mod generate;
 mod judge;
 mod real;
-mod store;
+pub mod store;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -158,7 +158,7 @@ fn run_for_real(args: &Args, take: Take) -> Result<()> {
     Ok(())
 }
 
-fn build() -> Result<PathBuf> {
+pub fn build() -> Result<PathBuf> {
     let built = crate::cargo::cargo().args(["build", "--quiet", "--package", "plimsoll"]).status()?;
     ensure!(built.success(), "plimsoll does not build");
     Ok(std::env::current_exe()?.with_file_name("plimsoll"))

@@ -1,1 +1,212 @@
-//! The answers of `drill`.
+//! What `drill` prints. A large cluster has ten thousand scenarios, so each becomes its wire type only as it is written.
+
+mod metrics;
+pub(crate) mod words;
+
+use objects::config::Intent;
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+use twin::drill::{self as found, Drill, ScenarioKind};
+
+pub use metrics::metrics;
+pub use words::outline;
+
+use crate::answer::{Evidence, NewNodes, Object, Problem, Remedy, Span, StateLoss, Step, each, names};
+use crate::json::{self, NotChecked, Wire};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    /// Whether any scenario does.
+    fails: bool,
+    /// The worst first; those with the same result are neighbours.
+    #[serde(serialize_with = "scenarios")]
+    #[schemars(with = "Vec<Scenario>")]
+    scenarios: &'a [found::Scenario],
+    /// Weaknesses that show without any failure. Looked for only when every scenario is tried.
+    concentrations: Vec<Concentration<'a>>,
+    not_checked: Vec<NotChecked>,
+}
+
+impl Wire for Report<'_> {
+    const NAME: &'static str = "drill";
+}
+
+fn scenarios<S: Serializer>(scenarios: &[found::Scenario], out: S) -> Result<S::Ok, S::Error> {
+    json::streamed(scenarios.iter().map(Scenario::from), out)
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Scenario<'a> {
+    name: &'a str,
+    /// `lose`, `delete`, `drain` or `upgrade`.
+    kind: &'static str,
+    nodes: Vec<&'static str>,
+    /// Scenarios with the same result share a number.
+    group: usize,
+    fails: bool,
+    evidence: Evidence,
+    blocked: Blocked,
+    /// What stops the drain.
+    blockers: Vec<Blocker<'a>>,
+    /// Every workload with a pod on an affected node, the worst hit first.
+    workloads: Vec<Impact<'a>>,
+    /// Services that have no ready pod at the worst moment.
+    services_down: Vec<Object>,
+    /// What the node autoscaler has to add.
+    nodes_needed: Vec<NewNodes>,
+    /// For a loss: what happens when.
+    timeline: Vec<Moment<'a>>,
+    /// One run, for the first scenario of a group, as far as a budget allows.
+    example: Vec<Step>,
+    /// For the first scenario of a failing group, as far as a budget allows. Each clears at least one failure.
+    remedies: Vec<Remedy>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Blocked {
+    Never,
+    Sometimes,
+    Always,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Blocker<'a> {
+    pod: Object,
+    /// The disruption budgets that refuse the eviction; none for a pod with no controller.
+    budgets: Vec<Object>,
+    message: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Impact<'a> {
+    #[serde(flatten)]
+    object: Object,
+    desired: u32,
+    ready_before: u32,
+    /// At the worst moment.
+    ready_during: Span,
+    ready_after: Span,
+    /// `available` or `strict`.
+    intent: &'static str,
+    /// Why this fails the drill.
+    failure: Option<Failure>,
+    /// For `below-minimum`: how many have to serve.
+    required: Option<u32>,
+    /// Why pods cannot come back.
+    problems: Vec<Problem>,
+    /// What places its pods from outside the model; `ready_after` then spans both outcomes.
+    unknown: Option<&'a str>,
+    state_loss: Vec<StateLoss>,
+    /// From a loss until its last replacement pod can start; null for a drain, or never.
+    recovers_after_seconds: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Failure {
+    BelowMinimum,
+    CannotRecover,
+    Outage,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Moment<'a> {
+    seconds: u32,
+    event: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Concentration<'a> {
+    /// `stateful-on-one-node`, `stateful-in-one-zone` or `pool-of-one`.
+    id: &'static str,
+    message: &'a str,
+    nodes: Vec<&'static str>,
+    workloads: Vec<Object>,
+}
+
+pub(crate) fn kind_word(kind: ScenarioKind) -> &'static str {
+    match kind {
+        ScenarioKind::Lose => "lose",
+        ScenarioKind::Delete => "delete",
+        ScenarioKind::Drain => "drain",
+        ScenarioKind::Upgrade => "upgrade",
+    }
+}
+
+impl<'a> From<&'a Drill> for Report<'a> {
+    fn from(drill: &'a Drill) -> Self {
+        let concentration = |found: &'a found::Concentration| Concentration {
+            id: found.id,
+            message: &found.message,
+            nodes: names(&found.nodes),
+            workloads: each(&found.workloads),
+        };
+        Self {
+            fails: drill.fails(),
+            scenarios: &drill.scenarios,
+            concentrations: drill.concentrations.iter().map(concentration).collect(),
+            not_checked: each(&drill.not_checked),
+        }
+    }
+}
+
+impl<'a> From<&'a found::Scenario> for Scenario<'a> {
+    fn from(scenario: &'a found::Scenario) -> Self {
+        let blocker = |found: &'a found::Blocker| Blocker {
+            pod: (&found.pod).into(),
+            budgets: each(&found.budgets),
+            message: &found.message,
+        };
+        Self {
+            name: &scenario.name,
+            kind: kind_word(scenario.kind),
+            nodes: names(&scenario.nodes),
+            group: scenario.group,
+            fails: scenario.fails(),
+            evidence: scenario.evidence.into(),
+            blocked: match scenario.blocked {
+                found::Blocked::Never => Blocked::Never,
+                found::Blocked::Sometimes => Blocked::Sometimes,
+                found::Blocked::Always => Blocked::Always,
+            },
+            blockers: scenario.blockers.iter().map(blocker).collect(),
+            workloads: each(&scenario.workloads),
+            services_down: each(&scenario.services_down),
+            nodes_needed: each(&scenario.nodes_needed),
+            timeline: scenario.timeline.iter().map(|at| Moment { seconds: at.seconds, event: &at.event }).collect(),
+            example: each(&scenario.example),
+            remedies: each(&scenario.remedies),
+        }
+    }
+}
+
+impl<'a> From<&'a found::Impact> for Impact<'a> {
+    fn from(impact: &'a found::Impact) -> Self {
+        let (failure, required) = match impact.failure {
+            None => (None, None),
+            Some(found::Failure::BelowMinimum { required }) => (Some(Failure::BelowMinimum), Some(required)),
+            Some(found::Failure::CannotRecover) => (Some(Failure::CannotRecover), None),
+            Some(found::Failure::Outage) => (Some(Failure::Outage), None),
+        };
+        Self {
+            object: (&impact.key).into(),
+            desired: impact.desired,
+            ready_before: impact.ready_before,
+            ready_during: impact.ready_during.into(),
+            ready_after: impact.ready_after.into(),
+            intent: if impact.intent == Intent::Strict { "strict" } else { "available" },
+            failure,
+            required,
+            problems: each(&impact.problems),
+            unknown: impact.unknown.as_deref(),
+            state_loss: each(&impact.state_loss),
+            recovers_after_seconds: impact.recovers_after,
+        }
+    }
+}
+
+#[test]
+fn the_schema_is_published() {
+    json::assert_published::<Report<'_>>();
+}

@@ -1,0 +1,247 @@
+//! A drill in words: a ranking with a row for each group of scenarios, then the worst in detail.
+
+use std::time::Duration;
+
+use objects::ObjectKey;
+use twin::drill::{Blocked, Drill, Failure, Impact, Scenario};
+
+use crate::answer::{Evidence, Object, Problem, Span, each, explain_obstacles, offer_remedies, skipped_checks};
+use crate::outline::{Block, Outline, Row, Table, Tone, listed};
+use crate::text::count;
+
+const MOST_GROUPS: usize = 25;
+const MOST_DETAILED: usize = 5;
+
+pub fn outline(drill: &Drill) -> Outline {
+    let wording = Wording::of(drill);
+    let mut outline = headline(drill);
+    if let [only] = &drill.scenarios[..] {
+        outline.findings.insert(0, wording.detail(only, 60));
+        return outline;
+    }
+    let groups: Vec<_> = drill.scenarios.chunk_by(|a, b| a.group == b.group).collect();
+    // Those that nobody has to act on share a row for each result, however their workloads differ.
+    let (notable, quiet): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| result(&group[0]).0 != Tone::Good);
+    let row = |group: &&[Scenario]| {
+        let (tone, word) = result(&group[0]);
+        Row { tone, cells: vec![named(group.iter()), word.to_owned(), wording.summary(&group[0])] }
+    };
+    let mut rows: Vec<_> = notable.iter().take(MOST_GROUPS).map(row).collect();
+    let rest = || notable.iter().skip(MOST_GROUPS).flat_map(|group| group.iter());
+    for (tone, word, fails) in [(Tone::Bad, "FAIL", true), (Tone::Warn, "pass", false)] {
+        let number = rest().filter(|scenario| scenario.fails() == fails).count();
+        let cells =
+            vec![count(number, "more scenario"), word.to_owned(), "-o html and -o json have them all".to_owned()];
+        rows.extend((number > 0).then_some(Row { tone, cells }));
+    }
+    if !quiet.is_empty() {
+        let names = named(quiet.iter().flat_map(|group| group.iter()));
+        rows.push(Row {
+            tone: Tone::Good,
+            cells: vec![names, "fine".to_owned(), "everything keeps serving".to_owned()],
+        });
+    }
+    outline.table = Table::of(&["Scenario", "Result", "What happens"], rows).map(Table::bare);
+    let failing = notable.iter().filter(|group| group[0].fails()).take(MOST_DETAILED);
+    outline.findings.splice(0..0, failing.map(|group| wording.detail(&group[0], 8)));
+    outline
+}
+
+/// All but the scenarios.
+pub(crate) fn headline(drill: &Drill) -> Outline {
+    let failing = drill.scenarios.iter().filter(|scenario| scenario.fails()).count();
+    let unknown = drill.scenarios.iter().any(|scenario| scenario.workloads.iter().any(|hit| hit.unknown.is_some()));
+    let sentence = match (&drill.scenarios[..], failing) {
+        ([only], _) => only.name.clone(),
+        (all, 0) => format!("none of {} fails", count(all.len(), "scenario")),
+        (all, 1) => format!("1 of {} fails", count(all.len(), "scenario")),
+        (all, _) => format!("{failing} of {} fail", count(all.len(), "scenario")),
+    };
+    let weakest = drill.scenarios.iter().map(|scenario| scenario.evidence).max();
+    let evidence = weakest.map(|evidence| format!(" ({})", Evidence::from(evidence).phrase())).unwrap_or_default();
+    let mut outline = match failing {
+        0 if unknown => Outline::new(Tone::Warn, "UNKNOWN", sentence + ", but where some pods go cannot be simulated"),
+        0 => Outline::new(Tone::Good, "PASSES", sentence + &evidence),
+        _ => Outline::new(Tone::Bad, "FAILS", sentence + &evidence),
+    };
+    let mut weak = Block::new(Tone::Warn, "Eggs in one basket", "");
+    weak.some(0, &drill.concentrations, 15, |block, found| block.line(0, &found.message));
+    outline.findings.extend(weak.filled());
+    outline.background.extend(skipped_checks(&each(&drill.not_checked)));
+    outline
+}
+
+/// `lose a-0, a-1 and 3 more`: a verb is said once for the scenarios that follow each other.
+fn named<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> String {
+    let mut last_verb = "";
+    let name = |scenario: &'a Scenario| match scenario.name.split_once(' ') {
+        Some((verb, rest)) if verb == std::mem::replace(&mut last_verb, verb) => rest,
+        _ => &scenario.name,
+    };
+    listed(scenarios.map(name), 2)
+}
+
+pub(crate) fn result(scenario: &Scenario) -> (Tone, &'static str) {
+    let worst = scenario.workloads.iter().filter_map(|impact| impact.failure).max();
+    let any = |test: fn(&Impact) -> bool| scenario.workloads.iter().any(test);
+    match (worst, scenario.blocked) {
+        (Some(Failure::Outage), _) => (Tone::Bad, "OUTAGE"),
+        (_, Blocked::Always) => (Tone::Bad, "BLOCKED"),
+        (_, Blocked::Sometimes) => (Tone::Bad, "MAY BLOCK"),
+        (Some(Failure::CannotRecover), _) => (Tone::Bad, "STAYS SHORT"),
+        (Some(Failure::BelowMinimum { .. }), _) => (Tone::Bad, "TOO FEW"),
+        _ if any(|impact| impact.unknown.is_some()) => (Tone::Warn, "unknown"),
+        _ if !scenario.nodes_needed.is_empty() => (Tone::Warn, "needs nodes"),
+        _ if any(is_waiting) => (Tone::Warn, "waits"),
+        _ if any(has_gap) || !scenario.services_down.is_empty() => (Tone::Warn, "gap"),
+        _ if any(loses_state) => (Tone::Warn, "loses state"),
+        _ => (Tone::Good, "fine"),
+    }
+}
+
+fn is_daemon(impact: &Impact) -> bool {
+    impact.key.kind == "DaemonSet"
+}
+
+fn has_gap(impact: &Impact) -> bool {
+    impact.ready_during.min == 0 && impact.ready_before > 0 && !is_daemon(impact)
+}
+
+fn is_short(impact: &Impact) -> bool {
+    impact.ready_after.min < impact.desired.min(impact.ready_before) && !is_daemon(impact)
+}
+
+/// Short in the end, as its intent allows.
+fn is_waiting(impact: &Impact) -> bool {
+    is_short(impact) && impact.failure.is_none() && impact.unknown.is_none()
+}
+
+fn loses_state(impact: &Impact) -> bool {
+    impact.state_loss.iter().any(|loss| loss.unsaved)
+}
+
+/// What befalls a workload, to follow its name; `None` when nothing does that a reader has to know.
+fn fate(impact: &Impact) -> Option<(Tone, String)> {
+    let stays = format!("stays at {} of {}", Span::from(impact.ready_after), impact.desired);
+    let drops = if impact.ready_during.max == 0 { "drops to none" } else { "can drop to none" };
+    Some(match impact.failure {
+        Some(Failure::Outage) if impact.ready_after.max == 0 => (Tone::Bad, format!("{drops} for good")),
+        Some(Failure::Outage) if is_short(impact) => (Tone::Bad, format!("{drops}, then {stays}")),
+        Some(Failure::Outage) => (Tone::Bad, drops.to_owned()),
+        Some(Failure::CannotRecover) => (Tone::Bad, stays),
+        Some(Failure::BelowMinimum { required }) => {
+            (Tone::Bad, format!("drops to {}, and needs {required}", impact.ready_during.min))
+        }
+        None if impact.unknown.is_some() => (Tone::Warn, "may not come back".to_owned()),
+        None if is_waiting(impact) => (Tone::Warn, format!("{stays}, as it intends")),
+        None if has_gap(impact) => (Tone::Warn, "has a gap".to_owned()),
+        None if loses_state(impact) => (Tone::Warn, "loses state".to_owned()),
+        None => return None,
+    })
+}
+
+fn after(seconds: u32) -> String {
+    crate::deploy::span(Duration::from_secs(seconds.into()))
+}
+
+pub(crate) struct Wording {
+    /// Whether namespaces have to be told apart.
+    wide: bool,
+}
+
+impl Wording {
+    pub fn of(drill: &Drill) -> Self {
+        let mut namespaces =
+            drill.scenarios.iter().flat_map(|scenario| &scenario.workloads).map(|hit| hit.key.namespace);
+        Self { wide: namespaces.next().is_some_and(|first| namespaces.any(|namespace| namespace != first)) }
+    }
+
+    fn label(&self, key: &ObjectKey) -> String {
+        Object::from(key).label(self.wide)
+    }
+
+    pub fn summary(&self, scenario: &Scenario) -> String {
+        let blockers = scenario.blockers.iter().take(1).map(|blocker| match &blocker.budgets[..] {
+            [] => format!("{} cannot be evicted", self.label(&blocker.pod)),
+            budgets => format!("{} refuses", listed(budgets.iter().map(|budget| self.label(budget)), 2)),
+        });
+        let fates =
+            scenario.workloads.iter().filter_map(|hit| Some(format!("{} {}", self.label(&hit.key), fate(hit)?.1)));
+        let nodes = scenario.nodes_needed.iter().map(|nodes| format!("the autoscaler adds {}", nodes.description));
+        let services = scenario.services_down.iter().map(|service| format!("{} has no endpoint", self.label(service)));
+        let mut parts: Vec<_> = blockers.chain(fates).chain(nodes).collect();
+        if parts.is_empty() {
+            parts.extend(services);
+        }
+        match parts.len() {
+            0 if scenario.workloads.is_empty() => "no pod is affected".to_owned(),
+            0 => "everything keeps serving".to_owned(),
+            1 | 2 => parts.join("; "),
+            all => format!("{}; and {} more", parts[..2].join("; "), all - 2),
+        }
+    }
+
+    /// With a row for each of the `most` worst hit workloads.
+    pub fn detail(&self, scenario: &Scenario, most: usize) -> Block {
+        let lead = match &scenario.nodes[..] {
+            [only] if scenario.name.ends_with(only.as_str()) => String::new(),
+            nodes => format!("{} ({})", count(nodes.len(), "node"), listed(nodes, 4)),
+        };
+        let mut block = Block::new(result(scenario).0, &scenario.name, lead);
+        let shown = &scenario.workloads[..scenario.workloads.len().min(most)];
+        let timed = shown.iter().any(|impact| impact.recovers_after.is_some());
+        let header = ["Workload", "Result", "Wants", "Ready now", "At worst", "In the end", "Back after"];
+        let rows = shown.iter().map(|impact| self.row(impact, timed)).collect();
+        block.table = Table::of(&header[..header.len() - usize::from(!timed)], rows);
+        block.left_out(0, scenario.workloads.len() - shown.len());
+        if scenario.workloads.is_empty() && scenario.blockers.is_empty() {
+            block.line(0, "no pod is affected");
+        }
+        if !scenario.blockers.is_empty() {
+            let when = if scenario.blocked == Blocked::Always { "" } else { ", in some orders" };
+            block.toned(0, Tone::Bad, format!("The drain blocks{when}:"));
+            block.some(1, &scenario.blockers, 5, |block, blocker| block.line(1, &blocker.message));
+        }
+        shown.iter().filter(|impact| !is_daemon(impact)).for_each(|impact| self.explain(&mut block, impact));
+        if !scenario.services_down.is_empty() {
+            let services = listed(scenario.services_down.iter().map(|service| self.label(service)), 6);
+            block.toned(0, Tone::Warn, format!("No endpoint at the worst moment: {services}"));
+        }
+        for nodes in &scenario.nodes_needed {
+            block.toned(0, Tone::Warn, format!("The node autoscaler has to add {}", nodes.description));
+        }
+        if !scenario.timeline.is_empty() {
+            block.line(0, "Timeline:");
+            block.some(1, &scenario.timeline, 12, |block, at| {
+                block.line(1, format!("{}: {}", after(at.seconds), at.event))
+            });
+        }
+        offer_remedies(&mut block, &each(&scenario.remedies), "clears a failure");
+        block
+    }
+
+    fn row(&self, impact: &Impact, timed: bool) -> Row {
+        let unhurt =
+            if is_daemon(impact) { (Tone::Faint, "goes with the node") } else { (Tone::Good, "keeps serving") };
+        let (tone, fate) = fate(impact).unwrap_or((unhurt.0, unhurt.1.to_owned()));
+        let counts = [impact.desired, impact.ready_before].map(|count| count.to_string());
+        let spans = [impact.ready_during, impact.ready_after].map(|span| Span::from(span).to_string());
+        let mut cells = [[self.label(&impact.key), fate], counts, spans].concat();
+        let never = if is_short(impact) && impact.unknown.is_none() { "never" } else { "" };
+        cells.extend(timed.then(|| impact.recovers_after.map_or(never.to_owned(), after)));
+        Row { tone, cells }
+    }
+
+    fn explain(&self, block: &mut Block, impact: &Impact) {
+        let label = self.label(&impact.key);
+        for problem in impact.problems.iter().take(2).map(Problem::from) {
+            block.line(0, format!("{label}, {}: {}", count(problem.pods as usize, "pod"), problem.message));
+            explain_obstacles(block, 1, &problem.obstacles);
+        }
+        impact.unknown.iter().for_each(|unknown| block.line(0, format!("{label}: {unknown}")));
+        if loses_state(impact) {
+            let lost = listed(impact.state_loss.iter().filter(|loss| loss.unsaved).map(|loss| &loss.what), 4);
+            block.toned(0, Tone::Warn, format!("{label} loses {lost}"));
+        }
+    }
+}

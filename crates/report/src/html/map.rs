@@ -1,0 +1,114 @@
+//! Zones, nodes and pods, compact enough for 150,000 pods.
+
+use std::collections::HashMap;
+
+use objects::api::{Labels, Pod};
+use objects::{Name, ObjectKey, Snapshot};
+use serde::Serialize;
+
+use crate::answer::Object;
+
+/// Labels that name a node's pool, the most telling first.
+const POOL_LABELS: [&str; 8] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "pool",
+    "nodepool",
+    "node.kubernetes.io/instance-type",
+];
+
+#[derive(Default, Serialize)]
+pub struct Map {
+    nodes: Vec<Node>,
+    /// Pods with no node.
+    pending: Vec<Chip>,
+    workloads: Vec<Object>,
+    /// Labels, annotations and taints, each once.
+    facts: Vec<String>,
+    #[serde(skip)]
+    workload_places: HashMap<ObjectKey, usize>,
+    #[serde(skip)]
+    fact_places: HashMap<String, usize>,
+}
+
+#[derive(Serialize)]
+struct Node {
+    name: &'static str,
+    domain: &'static str,
+    pool: &'static str,
+    /// Empty, `cordoned` or `lost`.
+    state: &'static str,
+    facts: Vec<usize>,
+    pods: Vec<Chip>,
+}
+
+/// A pod's name, its workload's place and its state.
+type Chip = (&'static str, usize, &'static str);
+
+impl Map {
+    /// Nodes are grouped by their value of the label `by`. `owner_of` takes a pod's place in the snapshot.
+    pub fn new(snapshot: &Snapshot, by: &str, owner_of: impl Fn(usize) -> ObjectKey) -> Self {
+        let mut map = Self::default();
+        let text = |name: Option<Name>| name.map_or("", |name| name.as_str());
+        for node in &snapshot.nodes {
+            let meta = &node.metadata;
+            let pairs = |what: &'static str, all: &Labels| -> Vec<_> {
+                all.iter().map(|(key, value)| format!("{what}{key}={value}")).collect()
+            };
+            let taints = node.spec.taints.iter().map(|it| format!("taint {}={}:{:?}", it.key, it.value, it.effect));
+            let facts =
+                pairs("", &meta.labels).into_iter().chain(pairs("annotation ", &meta.annotations)).chain(taints);
+            let facts = facts.map(|fact| map.fact(fact)).collect();
+            map.nodes.push(Node {
+                name: meta.name.as_str(),
+                domain: text(meta.labels.find(by)),
+                pool: text(POOL_LABELS.iter().find_map(|label| meta.labels.find(label))),
+                state: match (node.is_silent(), node.spec.unschedulable) {
+                    (true, _) => "lost",
+                    (_, true) => "cordoned",
+                    _ => "",
+                },
+                facts,
+                pods: Vec::new(),
+            });
+        }
+        let places: HashMap<_, _> = snapshot.nodes.iter().enumerate().map(|(at, node)| (node.name(), at)).collect();
+        for (at, pod) in snapshot.pods.iter().enumerate().filter(|(_, pod)| !pod.is_finished()) {
+            let chip = (pod.name().as_str(), map.workload(owner_of(at)), state(pod));
+            match pod.node.map(|node| places.get(&node)) {
+                Some(Some(&node)) => map.nodes[node].pods.push(chip),
+                Some(None) => {}
+                None => map.pending.push(chip),
+            }
+        }
+        map
+    }
+
+    /// A workload's place, which it gets now if it has no pod yet.
+    pub(super) fn workload(&mut self, key: ObjectKey) -> usize {
+        *self.workload_places.entry(key).or_insert_with(|| {
+            self.workloads.push((&key).into());
+            self.workloads.len() - 1
+        })
+    }
+
+    fn fact(&mut self, fact: String) -> usize {
+        *self.fact_places.entry(fact).or_insert_with_key(|fact| {
+            self.facts.push(fact.clone());
+            self.facts.len() - 1
+        })
+    }
+}
+
+fn state(pod: &Pod) -> &'static str {
+    match pod.node {
+        _ if pod.is_terminating() => "terminating",
+        None => "pending",
+        Some(_) if pod.is_serving() => "ready",
+        Some(_) if pod.is_failing(None) => "failing",
+        Some(_) => "starting",
+    }
+}

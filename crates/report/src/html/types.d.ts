@@ -1,0 +1,99 @@
+// What the Rust side of this folder writes into the page.
+
+type Tone = "plain" | "faint" | "good" | "warn" | "bad";
+type PodState = "ready" | "starting" | "pending" | "failing" | "terminating" | "finished" | "gone" | "lost";
+type NodeState = "" | "cordoned" | "lost" | "removed" | "added";
+
+/** A pod's name, its workload's place and its state. */
+type Chip = [string, number, PodState];
+
+interface Table {
+  header: string[];
+  rows: { tone: Tone; cells: string[] }[];
+}
+
+interface Block {
+  tone: Tone;
+  title: string;
+  lead: string;
+  table?: Table;
+  lines: { depth: number; tone: Tone; text: string; verbatim: boolean }[];
+}
+
+interface Outline {
+  tone: Tone;
+  word: string;
+  sentence: string;
+  age: string | null;
+  table: Table | null;
+  findings: Block[];
+  background: Block[];
+}
+
+interface MapNode {
+  name: string;
+  domain: string;
+  pool: string;
+  state: NodeState;
+  facts: number[];
+  pods: Chip[];
+}
+
+interface ClusterMap {
+  nodes: MapNode[];
+  pending: Chip[];
+  workloads: { kind: string; namespace: string; name: string }[];
+  facts: string[];
+}
+
+interface Move {
+  action: string;
+  workload: number | null;
+  subject: string;
+  node: string | null;
+  description: string;
+}
+
+interface View {
+  name: string;
+  tone: Tone;
+  result: string;
+  summary: string;
+  group: number;
+  nodes: string[];
+  befalls: string | null;
+  workloads: number[];
+  obstacles: string[];
+  blocks: Block[];
+  steps: Move[];
+  hint: string;
+}
+
+interface Page {
+  command: string;
+  outline: Outline;
+  choice: string;
+  views: View[];
+  map: ClusterMap;
+}
+
+// What the script works out.
+
+interface Pod {
+  name: string;
+  workload: number;
+  state: PodState;
+  isNew: boolean;
+  /** Whether a step so far has been about it. */
+  moved: boolean;
+}
+
+/** The cluster after some steps of a view. Only the nodes that a step has touched are held. */
+interface Moment {
+  /** By node; the empty name holds those with no node. */
+  pods: Map<string, Pod[]>;
+  nodeStates: Map<string, NodeState>;
+  /** The pod and the node of the last step. */
+  latestPod: Pod | null;
+  latestNode: string;
+}

@@ -1,0 +1,138 @@
+//! What each command shows on the map.
+
+use objects::{ObjectKey, name};
+use twin::answer::{Action, Problem};
+use twin::drill::{Drill, ScenarioKind};
+use twin::plan::{EditKind, Plan, Verdict};
+
+use super::{Map, Move, Page, View};
+use crate::answer::{Object, Step, names, spelt};
+use crate::drill::words::{self, Wording};
+use crate::outline::{Block, Outline, Tone};
+use crate::{plan, spread, text};
+
+/// Later scenarios keep only their worst hit workloads, so that a page of ten thousand still opens at once.
+const SCENARIOS_IN_FULL: usize = 300;
+const MOST_ROWS: usize = 300;
+
+impl View {
+    fn new(name: String, tone: Tone, result: &str, group: usize) -> Self {
+        Self {
+            name,
+            tone,
+            result: result.to_owned(),
+            summary: String::new(),
+            group,
+            nodes: Vec::new(),
+            befalls: None,
+            workloads: Vec::new(),
+            obstacles: Vec::new(),
+            blocks: Vec::new(),
+            steps: Vec::new(),
+            hint: String::new(),
+        }
+    }
+}
+
+fn moves(map: &mut Map, steps: &[twin::answer::Step]) -> Vec<Move> {
+    let of_step = |step: &twin::answer::Step| {
+        let Step { action, subject, node, description, .. } = step.into();
+        Move { action, workload: step.workload.map(|key| map.workload(key)), subject, node, description }
+    };
+    steps.iter().map(of_step).collect()
+}
+
+fn in_the_way<'a>(problems: impl Iterator<Item = &'a Problem>) -> Vec<&'static str> {
+    problems.flat_map(|problem| &problem.obstacles).flat_map(|obstacle| names(&obstacle.pods)).take(100).collect()
+}
+
+impl Page {
+    fn new(command: &'static str, outline: Outline, choice: &'static str, views: Vec<View>, map: Map) -> Self {
+        Self { command, text: text::unstyled(&outline.text()), outline, choice, views, map }
+    }
+
+    pub fn plan(plan: &Plan, report: &plan::Report, mut map: Map) -> Self {
+        let outline = report.outline();
+        let all: Vec<_> = plan.workloads.iter().collect();
+        let name =
+            if plan.verdict == Verdict::MayStall { "A run that stalls" } else { "The rollout, in one possible order" };
+        let own_runs = all.iter().filter(|one| !one.failing_run.is_empty() && one.failing_run != plan.example);
+        let own_runs = own_runs.map(|one| (format!("A run in which {} stalls", one.key), vec![*one], &one.failing_run));
+        let runs: Vec<_> = std::iter::once((name.to_owned(), all.clone(), &plan.example)).chain(own_runs).collect();
+        let views = runs.into_iter().enumerate().map(|(group, (name, workloads, steps))| {
+            let moving =
+                workloads.iter().filter(|one| one.edit != EditKind::Unchanged || one.verdict != Verdict::Lands);
+            View {
+                workloads: moving.map(|one| map.workload(one.key)).collect(),
+                obstacles: in_the_way(workloads.iter().flat_map(|one| &one.problems)),
+                steps: moves(&mut map, steps),
+                hint: "No pod moves.".to_owned(),
+                ..View::new(name, outline.tone, "", group)
+            }
+        });
+        let views = views.collect();
+        Self::new("plan", outline, "Runs", views, map)
+    }
+
+    pub fn drill(drill: &Drill, mut map: Map) -> Self {
+        let wording = Wording::of(drill);
+        let views = drill.scenarios.iter().enumerate().map(|(at, scenario)| {
+            let (tone, result) = words::result(scenario);
+            let (befalls, flag) = match scenario.kind {
+                ScenarioKind::Lose | ScenarioKind::Delete => (Action::NodeLost, "--lose"),
+                ScenarioKind::Drain | ScenarioKind::Upgrade => (Action::NodeCordoned, "--drain"),
+            };
+            let in_full = at < SCENARIOS_IN_FULL || !scenario.example.is_empty();
+            let hit = scenario.workloads.iter().take(if in_full { MOST_ROWS } else { 3 });
+            let blockers = scenario.blockers.iter().map(|blocker| blocker.pod.name.as_str());
+            View {
+                summary: wording.summary(scenario),
+                nodes: names(&scenario.nodes),
+                befalls: Some(befalls.as_str()),
+                workloads: hit.clone().map(|impact| map.workload(impact.key)).collect(),
+                obstacles: in_the_way(hit.clone().flat_map(|hit| &hit.problems)).into_iter().chain(blockers).collect(),
+                blocks: vec![wording.detail(scenario, hit.len())],
+                steps: moves(&mut map, &scenario.example),
+                hint: match drill.scenarios.len() > 1 && !scenario.workloads.is_empty() {
+                    true => format!("To see where its pods go, drill it alone with {flag}."),
+                    false => String::new(),
+                },
+                ..View::new(scenario.name.clone(), tone, result, scenario.group)
+            }
+        });
+        let views = views.collect();
+        Self { outline: words::headline(drill), ..Self::new("drill", words::outline(drill), "Scenarios", views, map) }
+    }
+
+    pub fn spread(report: &spread::Report, mut map: Map) -> Self {
+        let ranked = report.ranked();
+        let table = |workloads| Block { table: report.table(workloads), ..Block::new(Tone::Plain, "Pods", "") };
+        let mut place = |Object { kind, namespace, name: own, group }: Object| {
+            map.workload(ObjectKey {
+                kind: name(kind),
+                namespace: name(namespace),
+                name: name(own),
+                group: name(group),
+            })
+        };
+        let mut all = table(ranked.iter().take(MOST_ROWS).copied().collect());
+        all.left_out(0, ranked.len().saturating_sub(MOST_ROWS));
+        let mut views = vec![View {
+            blocks: vec![all],
+            workloads: ranked.iter().take(MOST_ROWS).map(|workload| place(workload.object)).collect(),
+            ..View::new("All workloads".to_owned(), Tone::Plain, "", 0)
+        }];
+        views.extend(ranked.iter().zip(1..).map(|(workload, group)| {
+            let (tone, state) = workload.state();
+            View {
+                summary: spelt(&workload.pods, 4),
+                workloads: vec![place(workload.object)],
+                blocks: vec![table(vec![workload])],
+                ..View::new(workload.object.label(true), tone, state, group)
+            }
+        }));
+        let mut page = Self::new("spread", report.outline(), "Workloads", views, map);
+        page.outline.table = None;
+        page
+    }
+}

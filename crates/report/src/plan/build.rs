@@ -1,0 +1,166 @@
+//! From the twin's plan and the change to the JSON document.
+
+use std::collections::HashSet;
+
+use objects::change::{Change, Edit};
+use objects::snapshot::Header;
+use objects::{ObjectKey, apply};
+use serde_json::Value;
+use twin::plan::{EditKind, Plan, WorkloadPlan};
+
+use super::{Displaced, Effect, FieldDiff, ObjectDiff, OtherObject, Rejection, ReplacedPod, Report, Warning, Workload};
+use crate::answer::{Object, each, ending, names};
+use crate::json::Location;
+
+impl Report {
+    /// `header` says what was read, and so whether an object that was not found is new.
+    pub fn new(plan: &Plan, change: &Change, header: &Header) -> Self {
+        let workloads: HashSet<ObjectKey> = plan.workloads.iter().map(|workload| workload.key).collect();
+        let edits = change.stages.iter().flat_map(|stage| stage.edits.iter().map(|edit| (edit, &stage.hook)));
+        let others = edits.filter(|(edit, _)| !workloads.contains(&edit.key));
+        Self {
+            verdict: plan.verdict,
+            evidence: plan.evidence.into(),
+            workloads: each(&plan.workloads),
+            objects: others.map(|(edit, hook)| OtherObject::new(edit, hook.clone(), header)).collect(),
+            rejections: each(&plan.rejections),
+            warnings: each(&plan.notes),
+            displaced: each(&plan.displaced),
+            nodes_needed: each(&plan.nodes_needed),
+            out_of_scope: Vec::new(),
+            diff: None,
+            not_checked: each(&plan.not_checked),
+            example: each(&plan.example),
+            snapshot_taken: None,
+            snapshot_age: None,
+        }
+    }
+
+    pub fn show_diff(&mut self, change: &Change) {
+        self.diff = Some(each(&apply::differences(change)));
+    }
+
+    /// Lists what the change holds beyond `--only`.
+    pub fn restrict(&mut self, outside: &[apply::ObjectDiff]) {
+        self.out_of_scope = each(outside);
+    }
+
+    /// For a plan made from a saved snapshot.
+    pub fn show_age(&mut self, taken: jiff::Timestamp, now: jiff::Timestamp) {
+        self.snapshot_taken = Some(format!("{taken:.0}"));
+        self.snapshot_age = Some(crate::answer::snapshot_age(taken, now));
+    }
+
+    pub fn leaves_scope(&self) -> bool {
+        !self.out_of_scope.is_empty()
+    }
+}
+
+fn differences(edit: &Edit) -> Vec<apply::FieldChange> {
+    apply::diff(edit.before.as_ref().unwrap_or(&Value::Null), edit.after.as_ref().unwrap_or(&Value::Null))
+}
+
+impl From<&apply::ObjectDiff> for ObjectDiff {
+    fn from(diff: &apply::ObjectDiff) -> Self {
+        let field = |field: &apply::FieldChange| FieldDiff {
+            field: field.path.to_string(),
+            before: field.before.clone(),
+            after: field.after.clone(),
+        };
+        let first = diff.fields.first().filter(|_| diff.action == apply::Action::Update);
+        let place = diff.source.locate(&first.map(|field| field.path.clone()).unwrap_or_default());
+        Self {
+            object: (&diff.key).into(),
+            hook: diff.hook.clone(),
+            edit: match diff.action {
+                apply::Action::Create => Effect::Created,
+                apply::Action::Update => Effect::Changed,
+                apply::Action::Delete => Effect::Deleted,
+                apply::Action::Unknown => Effect::Applied,
+            },
+            fields: diff.fields.iter().map(field).collect(),
+            location: place.as_ref().map(Location::from),
+        }
+    }
+}
+
+impl OtherObject {
+    fn new(edit: &Edit, hook: Option<String>, header: &Header) -> Self {
+        let both = edit.before.is_some() && edit.after.is_some();
+        let differences = if both { differences(edit) } else { Vec::new() };
+        let effect = match (&edit.before, &edit.after) {
+            (_, None) => Effect::Deleted,
+            (None, _) if header.would_have(&edit.key) => Effect::Created,
+            (None, _) => Effect::Applied,
+            _ if differences.is_empty() => Effect::Unchanged,
+            _ => Effect::Changed,
+        };
+        let fields = differences.iter().map(|field| field.path.to_string()).collect();
+        Self { object: (&edit.key).into(), hook, edit: effect, fields }
+    }
+}
+
+impl From<&WorkloadPlan> for Workload {
+    fn from(plan: &WorkloadPlan) -> Self {
+        let replaced = |pod: &twin::plan::ReplacedPod| ReplacedPod {
+            name: pod.name.as_str(),
+            node: pod.node.map(|node| node.as_str()),
+            certain: pod.certain,
+        };
+        Self {
+            object: (&plan.key).into(),
+            hook: plan.hook.clone(),
+            verdict: plan.verdict,
+            causes: plan.causes.iter().map(|cause| cause.as_str()).collect(),
+            edit: match plan.edit {
+                EditKind::Created => Effect::Created,
+                EditKind::Changed => Effect::Changed,
+                EditKind::Unchanged => Effect::Unchanged,
+                EditKind::Deleted => Effect::Deleted,
+            },
+            changes: plan.changes.clone(),
+            desired: plan.desired,
+            pods_removed: plan.pods_removed.into(),
+            replaced: plan.replaced.iter().map(replaced).collect(),
+            kept: names(&plan.kept),
+            serving_now: plan.serving_now,
+            min_serving: plan.min_serving,
+            state_loss: each(&plan.state_loss),
+            spread: plan.spread.iter().map(|(key, all)| (key.as_str(), all.iter().map(ending).collect())).collect(),
+            spread_complete: plan.spread_complete,
+            problems: each(&plan.problems),
+            unknowns: plan.unknowns.clone(),
+            failing_run: each(&plan.failing_run),
+            remedies: each(&plan.remedies),
+        }
+    }
+}
+
+impl From<&objects::change::Rejection> for Rejection {
+    fn from(rejection: &objects::change::Rejection) -> Self {
+        Self {
+            object: rejection.object.as_ref().map(Object::from),
+            message: rejection.message.clone(),
+            location: rejection.location.as_ref().map(Location::from),
+        }
+    }
+}
+
+impl From<&objects::change::Note> for Warning {
+    fn from(note: &objects::change::Note) -> Self {
+        Self {
+            id: note.id,
+            object: note.object.as_ref().map(Object::from),
+            message: note.message.clone(),
+            location: note.location.as_ref().map(Location::from),
+            origin: note.origin.into(),
+        }
+    }
+}
+
+impl From<&twin::plan::Displaced> for Displaced {
+    fn from(pod: &twin::plan::Displaced) -> Self {
+        let [namespace, name, node] = [pod.namespace, pod.name, pod.node].map(|part| part.as_str());
+        Self { namespace, name, node, owner: (&pod.owner).into(), certain: pod.certain }
+    }
+}

@@ -1,0 +1,178 @@
+//! What a plan says below its table.
+
+use std::collections::HashMap;
+
+use objects::api::ZONE_LABEL;
+use twin::plan::Verdict;
+
+use super::summary::tone;
+use super::{Effect, Report, Workload};
+use crate::answer::{Object, Step, explain_obstacles, offer_remedies, skipped_checks, spelt};
+use crate::outline::{Block, Tone, listed};
+
+const MOST_ITEMS: usize = 50;
+
+impl Report {
+    /// What a reader has to act on, the gravest first.
+    pub(crate) fn findings(&self) -> Vec<Block> {
+        let wide = self.spans_namespaces();
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        self.workloads.iter().for_each(|workload| *uses.entry(workload.object.name).or_default() += 1);
+        let title = |object: &Object| if uses[object.name] > 1 { object.label(wide) } else { object.name.to_owned() };
+        let mut workloads: Vec<_> = self.workloads.iter().collect();
+        workloads.sort_by_key(|workload| std::cmp::Reverse(workload.verdict));
+        let (landing, troubled): (Vec<_>, Vec<_>) = workloads.into_iter().partition(|w| w.verdict == Verdict::Lands);
+
+        let mut blocks: Vec<_> = [self.beyond_scope(wide), self.refusals(wide)].into_iter().flatten().collect();
+        blocks.extend(troubled.iter().filter_map(|workload| workload.trouble(title(&workload.object))));
+        blocks.extend([self.autoscaling(), self.preemptions(), self.cautions(wide)].into_iter().flatten());
+        blocks.extend(landing.iter().filter_map(|workload| workload.skew_remedies(title(&workload.object))));
+        blocks
+    }
+
+    pub(crate) fn background(&self) -> Vec<Block> {
+        let wide = self.spans_namespaces();
+        let mut pods = Block::new(Tone::Plain, "Pods", "");
+        let moving: Vec<_> = self.workloads.iter().filter(|workload| workload.moves_pods()).collect();
+        pods.some(0, &moving, MOST_ITEMS, |block, workload| workload.describe_pods(block, wide));
+        [pods.filled(), skipped_checks(&self.not_checked)].into_iter().flatten().collect()
+    }
+
+    fn beyond_scope(&self, wide: bool) -> Option<Block> {
+        let mut block = Block::new(Tone::Bad, "Beyond --only", "");
+        block.some(0, &self.out_of_scope, MOST_ITEMS, |block, outside| {
+            let what = match outside.edit {
+                Effect::Changed => listed(outside.fields.iter().map(|field| &field.field), 4),
+                Effect::Applied => "may change: its live state was not read".to_owned(),
+                other => other.word().to_owned(),
+            };
+            block.line(0, format!("{}: {what}", outside.object.label(wide)));
+            block.place(1, outside.location.as_ref());
+        });
+        block.filled()
+    }
+
+    fn refusals(&self, wide: bool) -> Option<Block> {
+        let mut block = Block::new(Tone::Bad, "Refused", "");
+        block.some(0, &self.rejections, MOST_ITEMS, |block, rejection| {
+            block.line(0, about(rejection.object.as_ref(), &rejection.message, wide));
+            block.place(1, rejection.location.as_ref());
+        });
+        block.filled()
+    }
+
+    fn autoscaling(&self) -> Option<Block> {
+        let mut block = Block::new(Tone::Warn, "The node autoscaler has to add", "");
+        self.nodes_needed.iter().for_each(|nodes| block.line(0, &nodes.description));
+        block.filled()
+    }
+
+    fn preemptions(&self) -> Option<Block> {
+        let mut block = Block::new(Tone::Warn, "Preempted to make room", "");
+        block.some(0, &self.displaced, 20, |block, pod| {
+            let when = if pod.certain { "" } else { ", in some orders" };
+            block
+                .line(0, format!("{}/{} of {} on {}{when}", pod.namespace, pod.name, pod.owner.label(false), pod.node));
+        });
+        block.filled()
+    }
+
+    fn cautions(&self, wide: bool) -> Option<Block> {
+        let mut block = Block::new(Tone::Warn, "Warnings", "");
+        block.some(0, &self.warnings, MOST_ITEMS, |block, warning| {
+            block.line(0, about(warning.object.as_ref(), &warning.message, wide));
+            if !warning.origin.introduced {
+                block.toned(1, Tone::Faint, warning.origin.phrase());
+            }
+            block.place(1, warning.location.as_ref());
+        });
+        block.filled()
+    }
+}
+
+/// Names the object, unless the message opens with it.
+fn about(object: Option<&Object>, message: &str, wide: bool) -> String {
+    match object.filter(|object| !message.starts_with(&object.label(false))) {
+        Some(object) => format!("{}: {message}", object.label(wide)),
+        None => message.to_owned(),
+    }
+}
+
+impl Workload {
+    fn trouble(&self, title: String) -> Option<Block> {
+        let lead = match self.problems.first() {
+            Some(problem) => problem.message.as_str(),
+            None if self.unknowns.is_empty() => return None,
+            None => "whether it finishes is unknown",
+        };
+        let mut block = Block::new(tone(self.verdict), title, lead);
+        for (at, problem) in self.problems.iter().enumerate().take(5) {
+            let depth = at.min(1);
+            if at > 0 {
+                block.line(0, format!("also {}: {}", problem.summary(), problem.message));
+            }
+            explain_obstacles(&mut block, depth, &problem.obstacles);
+            if !problem.origin.introduced {
+                block.toned(depth, Tone::Warn, problem.origin.phrase());
+            }
+        }
+        self.unknowns.iter().for_each(|unknown| block.line(0, unknown));
+        tell_run(&mut block, &self.failing_run);
+        offer_remedies(&mut block, &self.remedies, "makes it land");
+        Some(block)
+    }
+
+    fn skew_remedies(&self, title: String) -> Option<Block> {
+        let mut block = Block::new(Tone::Warn, title, "lands, but can end beyond its maxSkew");
+        offer_remedies(&mut block, &self.remedies, "keeps it within");
+        block.filled()
+    }
+
+    fn moves_pods(&self) -> bool {
+        let ends_somewhere = self.spread.values().flatten().any(|ending| !ending.is_empty());
+        !self.replaced.is_empty() || (self.desired as usize > self.kept.len() && ends_somewhere)
+    }
+
+    fn describe_pods(&self, block: &mut Block, wide: bool) {
+        block.line(0, self.object.label(wide));
+        for (certain, verb) in [(true, "stops"), (false, "may stop")] {
+            let pods = self.replaced.iter().filter(|pod| pod.certain == certain);
+            let pods =
+                listed(pods.map(|pod| pod.node.map_or(pod.name.to_owned(), |n| format!("{} on {n}", pod.name))), 4);
+            if !pods.is_empty() {
+                block.line(1, format!("{verb} {pods}"));
+            }
+        }
+        let scratch = listed(self.state_loss.iter().filter(|loss| !loss.unsaved).map(|loss| &loss.what), 4);
+        if !scratch.is_empty() {
+            block.line(1, format!("loses {scratch}"));
+        }
+        for (key, endings) in &self.spread {
+            let Some(worst) = endings.first().filter(|ending| !ending.is_empty()) else { continue };
+            let by = if *key == ZONE_LABEL { String::new() } else { format!("by {key}, ") };
+            let line = match (endings.len(), self.spread_complete) {
+                (1, true) => format!("{by}ends with {}", spelt(worst, 6)),
+                (ways, true) => format!("{by}ends in one of {ways} ways, at worst with {}", spelt(worst, 6)),
+                (_, false) => format!("{by}the worst ending found has {}", spelt(worst, 6)),
+            };
+            block.line(1, line);
+        }
+    }
+}
+
+/// A long run keeps its start and its end, where it goes wrong.
+fn tell_run(block: &mut Block, steps: &[Step]) {
+    const HEAD: usize = 8;
+    const TAIL: usize = 24;
+    if !steps.is_empty() {
+        block.line(0, "One order in which it stalls:");
+    }
+    let skipped = HEAD..steps.len().saturating_sub(TAIL);
+    for (at, step) in steps.iter().enumerate() {
+        if !skipped.contains(&at) {
+            block.line(1, format!("{}. {}", at + 1, step.description));
+        } else if at == skipped.start {
+            block.toned(1, Tone::Faint, format!("({} more steps)", skipped.len()));
+        }
+    }
+}

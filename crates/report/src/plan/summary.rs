@@ -1,0 +1,190 @@
+//! A plan's headline, table and diff.
+
+use twin::plan::Verdict;
+
+use super::{Effect, FieldDiff, ObjectDiff, OtherObject, Report, Workload};
+use crate::outline::{Block, Line, Outline, Row, Table, Tone, listed};
+use crate::text::count;
+
+const MOST_OTHER_OBJECTS: usize = 40;
+
+pub(super) fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Lands => Tone::Good,
+        Verdict::NeedsNodes | Verdict::Unknown => Tone::Warn,
+        Verdict::MayStall | Verdict::Stalls | Verdict::Rejected => Tone::Bad,
+    }
+}
+
+impl Effect {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Changed => "changed",
+            Self::Unchanged => "unchanged",
+            Self::Deleted => "deleted",
+            Self::Applied => "applied",
+        }
+    }
+}
+
+impl Report {
+    pub fn outline(&self) -> Outline {
+        let (tone, word, sentence) = self.headline();
+        let wide = self.spans_namespaces();
+        let diffs = self.diff.iter().flatten().map(|diff| diff.block(wide));
+        Outline {
+            age: self.snapshot_age.clone(),
+            table: Table::of(&["Object", "Verdict", "Change", "Effect"], self.rows()).map(Table::bare),
+            findings: self.findings(),
+            background: self.background().into_iter().chain(diffs).collect(),
+            ..Outline::new(tone, word, sentence)
+        }
+    }
+
+    fn headline(&self) -> (Tone, String, String) {
+        let all = self.workloads.len();
+        let such = self.workloads.iter().filter(|workload| workload.verdict == self.verdict).count();
+        let share = format!("{such} of {}", count(all, "workload"));
+        let verb = |number: usize, one: &'static str, many: &'static str| if number == 1 { one } else { many };
+        let untouched = self.workloads.iter().all(|workload| workload.edit == Effect::Unchanged);
+        let sentence = match self.verdict {
+            Verdict::Rejected => format!("the change would be refused, for {}", count(self.rejections.len(), "reason")),
+            Verdict::Lands if untouched && self.objects.iter().all(|other| other.edit == Effect::Unchanged) => {
+                "nothing changes".to_owned()
+            }
+            Verdict::Lands if untouched => "no workload changes".to_owned(),
+            Verdict::Lands => format!("{} {}", count(all, "workload"), verb(all, "finishes", "finish")),
+            Verdict::NeedsNodes => {
+                format!("{share} {} once the autoscaler adds nodes", verb(such, "finishes", "finish"))
+            }
+            Verdict::Unknown => format!("{share} {} on what cannot be simulated", verb(such, "depends", "depend")),
+            Verdict::MayStall => {
+                format!("{share} {} in some orders and not in others", verb(such, "finishes", "finish"))
+            }
+            Verdict::Stalls if such == 0 => "in every order, some workload cannot finish".to_owned(),
+            Verdict::Stalls => format!("{share} cannot finish"),
+        };
+        let sentence = match self.verdict {
+            Verdict::Rejected | Verdict::Unknown => sentence,
+            Verdict::Lands if untouched => sentence,
+            _ => format!("{sentence} ({})", self.evidence.phrase()),
+        };
+        let word = self.verdict.as_str().to_uppercase();
+        if self.leaves_scope() {
+            return (
+                Tone::Bad,
+                "OUT OF SCOPE".to_owned(),
+                format!("the change holds more than --only allows. {word}: {sentence}"),
+            );
+        }
+        (tone(self.verdict), word, sentence)
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let wide = self.spans_namespaces();
+        let mut rows: Vec<_> = self.workloads.iter().map(|workload| workload.row(wide)).collect();
+        let mut edited: Vec<_> = self.objects.iter().filter(|other| other.edit != Effect::Unchanged).collect();
+        edited.sort_by_key(|other| (other.edit != Effect::Deleted, other.edit != Effect::Changed));
+        rows.extend(edited.iter().take(MOST_OTHER_OBJECTS).map(|other| other.row(wide)));
+        let rest = [
+            (edited.len().saturating_sub(MOST_OTHER_OBJECTS), "edited"),
+            (self.objects.len() - edited.len(), "unchanged"),
+        ];
+        rows.extend(rest.into_iter().filter(|(number, _)| *number > 0).map(|(number, verdict)| Row {
+            tone: Tone::Faint,
+            cells: vec![count(number, "other object"), verdict.to_owned(), String::new(), String::new()],
+        }));
+        rows
+    }
+
+    pub(super) fn spans_namespaces(&self) -> bool {
+        let workloads = self.workloads.iter().map(|workload| workload.object.namespace);
+        let mut all =
+            workloads.chain(self.objects.iter().map(|other| other.object.namespace)).filter(|n| !n.is_empty());
+        all.next().is_some_and(|first| all.any(|namespace| namespace != first))
+    }
+}
+
+impl ObjectDiff {
+    fn block(&self, wide: bool) -> Block {
+        let line = |(tone, text)| Line { depth: 0, tone, text, verbatim: true };
+        let lines = self.fields.iter().flat_map(FieldDiff::lines).map(line).collect();
+        Block { lines, ..Block::new(Tone::Plain, format!("Diff of {}", self.object.label(wide)), "") }
+    }
+}
+
+impl FieldDiff {
+    fn lines(&self) -> Vec<(Tone, String)> {
+        let mut lines = Vec::new();
+        for (tone, sign, value) in [(Tone::Bad, '-', &self.before), (Tone::Good, '+', &self.after)] {
+            let Some(value) = value else { continue };
+            let yaml = objects::manifest::to_yaml(value);
+            if yaml.lines().count() > 1 || value.is_object() || value.is_array() {
+                lines.push((tone, format!("{sign} {}:", self.field)));
+                lines.extend(yaml.lines().map(|line| (tone, format!("{sign}   {line}"))));
+            } else {
+                lines.push((tone, format!("{sign} {}: {}", self.field, yaml.trim_end())));
+            }
+        }
+        lines
+    }
+}
+
+fn with_hook(label: String, hook: Option<&String>) -> String {
+    hook.map(|hook| format!("{label} ({hook} hook)")).unwrap_or(label)
+}
+
+impl OtherObject {
+    fn row(&self, wide: bool) -> Row {
+        let label = with_hook(self.object.label(wide), self.hook.as_ref());
+        Row {
+            tone: if self.edit == Effect::Deleted { Tone::Warn } else { Tone::Plain },
+            cells: vec![label, self.edit.word().to_owned(), listed(&self.fields, 2), String::new()],
+        }
+    }
+}
+
+impl Workload {
+    fn row(&self, wide: bool) -> Row {
+        let label = with_hook(self.object.label(wide), self.hook.as_ref());
+        let (tone, verdict) = match (self.verdict, self.edit) {
+            (Verdict::Lands, Effect::Unchanged) => (Tone::Faint, "unchanged".to_owned()),
+            (Verdict::Lands, Effect::Deleted) => (Tone::Warn, "deleted".to_owned()),
+            (verdict, _) if verdict >= Verdict::MayStall => (Tone::Bad, verdict.as_str().to_uppercase()),
+            (verdict, _) => (tone(verdict), verdict.as_str().to_owned()),
+        };
+        let change = match self.changes.is_empty() && verdict != self.edit.word() {
+            true => self.edit.word().to_owned(),
+            false => listed(&self.changes, 2),
+        };
+        Row { tone, cells: vec![label, verdict, change, self.effect()] }
+    }
+
+    fn effect(&self) -> String {
+        let mut parts: Vec<_> = self.problems.iter().map(|problem| problem.summary()).collect();
+        let (removed, present) = (self.pods_removed, (self.replaced.len() + self.kept.len()) as u32);
+        let finishes = parts.is_empty() && self.verdict != Verdict::Unknown;
+        let pods = format!("{removed} pod{}", if (removed.min, removed.max) == (1, 1) { "" } else { "s" });
+        if finishes && removed.max > 0 {
+            let only_removes = present.saturating_sub(removed.max) >= self.desired;
+            parts.push(format!("{} {pods}", if only_removes { "removes" } else { "replaces" }));
+        }
+        if finishes && self.desired > present && self.edit != Effect::Unchanged {
+            parts.push(format!("starts {}", count((self.desired - present) as usize, "pod")));
+        }
+        if finishes && parts.is_empty() && self.edit == Effect::Changed {
+            parts.push("no restart".to_owned());
+        }
+        if removed.max > 0 && self.desired > 0 && self.serving_now > 0 {
+            parts.push(match (self.min_serving, finishes) {
+                (0, true) => "none serving for a time".to_owned(),
+                (0, false) => "none serving".to_owned(),
+                (serving, _) => format!("{serving} always serving"),
+            });
+        }
+        let lost: Vec<_> = self.state_loss.iter().filter(|loss| loss.unsaved).map(|loss| &loss.what).collect();
+        parts.extend((!lost.is_empty()).then(|| format!("loses {}", listed(lost, 2))));
+        parts.join(", ")
+    }
+}

@@ -1,0 +1,115 @@
+//! Puts a snapshot's objects into a new control plane. The controllers start last, so that they find them as they were.
+
+use std::collections::HashMap;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::json::{array, is_ready, name, namespace, text, uid};
+use testbed::{Cluster, Component};
+
+/// Owners come before what they own, and what would refuse or alter a pod comes after the pods.
+const ORDER: [&str; 21] = [
+    "Namespace",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "Node",
+    "CSINode",
+    "ServiceAccount",
+    "ConfigMap",
+    "Service",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "ControllerRevision",
+    "ReplicaSet",
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "Pod",
+    "PodDisruptionBudget",
+    "LimitRange",
+    "ResourceQuota",
+];
+
+pub fn collection(api_version: &str, kind: &str, namespace: &str) -> String {
+    let root = if api_version == "v1" { "/api" } else { "/apis" };
+    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+    format!("{root}/{api_version}{scope}/{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" })
+}
+
+fn collection_of(object: &Value) -> String {
+    collection(text(&object["apiVersion"]), text(&object["kind"]), namespace(object))
+}
+
+pub fn path_of(object: &Value) -> String {
+    format!("{}/{}", collection_of(object), name(object))
+}
+
+pub fn restore(items: &[Value]) -> Result<Cluster> {
+    let cluster = Cluster::builder().without_controllers().start()?;
+    cluster.pause(Component::Scheduler)?;
+    let of_kind = |kind: &'static str| items.iter().filter(move |item| item["kind"] == kind);
+    let mut uids = HashMap::new();
+    for item in ORDER.into_iter().flat_map(of_kind) {
+        let created = create(&cluster, item, &uids).with_context(|| path_of(item))?;
+        uids.insert(uid(item), uid(&created).to_owned());
+    }
+    // Pod Security would have refused the pods that were there before its labels.
+    for item in of_kind("Namespace") {
+        cluster.patch(&path_of(item), &json!({"metadata": {"labels": item["metadata"]["labels"]}}))?;
+    }
+    let mut controllers = Command::new(cluster.kubectl_path().with_file_name(Component::ControllerManager.program()));
+    controllers.arg("--kubeconfig").arg(cluster.kubeconfig());
+    controllers.args(["--leader-elect=false", "--secure-port=0", "--controllers=*,-node-lifecycle-controller"]);
+    controllers.args(["--kube-api-qps=1000", "--kube-api-burst=1000", "--pvclaimbinder-sync-period=1s"]);
+    cluster.processes().spawn(Component::ControllerManager.program(), &mut controllers)?;
+    cluster.resume(Component::Scheduler)?;
+
+    for item in items {
+        cluster.wait(&format!("{} to be as it was", path_of(item)), || {
+            Ok(match text(&item["kind"]) {
+                "Pod" => is_ready(&cluster.get(&path_of(item))?) == is_ready(item),
+                "Deployment" | "StatefulSet" | "DaemonSet" => {
+                    cluster.get(&path_of(item))?["status"]["observedGeneration"].is_u64()
+                }
+                "ResourceQuota" => cluster.get(&path_of(item))?["status"]["used"] == item["status"]["used"],
+                _ => true,
+            })
+        })?;
+    }
+    let pods = cluster.list("/api/v1/pods")?;
+    ensure!(pods.len() == of_kind("Pod").count(), "the restored cluster has {} pods, not the recording's", pods.len());
+    Ok(cluster)
+}
+
+fn create(cluster: &Cluster, item: &Value, uids: &HashMap<&str, String>) -> Result<Value> {
+    let mut object = item.clone();
+    let metadata = object["metadata"].as_object_mut().context("no metadata")?;
+    metadata
+        .retain(|field, _| ["name", "namespace", "labels", "annotations", "ownerReferences"].contains(&field.as_str()));
+    let renew = |reference: &mut Value| reference["uid"] = json!(uids.get(text(&reference["uid"])));
+    metadata.get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten().for_each(renew);
+    match text(&item["kind"]) {
+        "Namespace" => object["metadata"]["labels"] = json!({}),
+        "Job" => object["spec"]["manualSelector"] = true.into(),
+        "Node" => (object["status"]["volumesAttached"], object["status"]["volumesInUse"]) = (json!([]), json!([])),
+        "PersistentVolume" => object["spec"].get_mut("claimRef").into_iter().for_each(renew),
+        _ => {}
+    }
+    let created = match cluster.call("POST", &collection_of(item), Some(&object))? {
+        (201, created) => created,
+        // What every cluster starts with.
+        _ if cluster.find(&path_of(item))?.is_some() => return cluster.get(&path_of(item)),
+        (code, answer) => anyhow::bail!("{code} {}", answer["message"]),
+    };
+    let has_status = match text(&item["kind"]) {
+        "Pod" => !array(&item["status"]["containerStatuses"]).is_empty(),
+        kind => kind.starts_with("PersistentVolume"),
+    };
+    if has_status {
+        cluster.patch(&format!("{}/status", path_of(item)), &json!({"status": item["status"]}))?;
+    }
+    Ok(created)
+}

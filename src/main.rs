@@ -6,6 +6,7 @@ mod commands;
 mod exit;
 mod helm_args;
 mod output;
+mod values;
 
 use std::process::ExitCode;
 

@@ -65,6 +65,7 @@ pub fn backup(
     if !has_claims || !header.has_all(VOLUME) {
         return Err("a backup needs to list PersistentVolumeClaims and PersistentVolumes".to_owned());
     }
+    twin::volumes::check_classes(cluster, &request.snapshot_classes)?;
     let storage = Storage::read(cluster)?;
     let chosen = cluster.all(CLAIM).iter().filter(|claim| request.selector.matches(&claim.metadata.labels));
     let begun: Vec<_> =

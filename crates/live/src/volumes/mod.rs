@@ -26,14 +26,10 @@ const LONGEST_POLL: Duration = Duration::from_secs(2);
 /// How often a write is tried when its object changes under it.
 const WRITE_TRIES: u32 = 5;
 
-/// What the inventory is made from. Only claims and volumes are needed from outside `namespace`.
-pub fn wanted(namespace: Option<&str>) -> Wanted {
-    let everywhere = Wanted::kinds(&CLUSTER_KINDS).and(&[SNAPSHOT_CLASS, SNAPSHOT_CONTENT, SNAPSHOT]);
+/// What the inventory is made from. It is read in every namespace, since a disk can be referred to from any.
+pub fn wanted() -> Wanted {
     let users: Vec<_> = namespace_kinds().collect();
-    match namespace {
-        Some(namespace) => everywhere.and_in(namespace, &users),
-        None => everywhere.and(&users),
-    }
+    Wanted::kinds(&CLUSTER_KINDS).and(&[SNAPSHOT_CLASS, SNAPSHOT_CONTENT, SNAPSHOT]).and(&users)
 }
 
 /// A step that is beginning, or has been done.

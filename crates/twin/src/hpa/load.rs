@@ -96,7 +96,7 @@ impl Load {
     }
 
     /// The same metrics over some of the syncs.
-    pub(super) fn part(&self, syncs: Range<usize>) -> Self {
+    pub fn part(&self, syncs: Range<usize>) -> Self {
         let cut = |series: &Series| Series {
             id: series.id.clone(),
             interval: series.interval,

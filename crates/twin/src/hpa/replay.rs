@@ -45,6 +45,14 @@ impl Default for Setting {
     }
 }
 
+impl Setting {
+    /// How many pods it takes to serve the load at a sync; `None` with no reading of a metric that has a capacity.
+    pub fn pods_needed(&self, load: &Load, sync: usize) -> Option<f64> {
+        let needed = |(id, each): (&String, &i64)| Some((load.get(id)?.at(sync)? * 1000.0).round() / *each as f64);
+        self.capacities.iter().filter_map(needed).reduce(f64::max)
+    }
+}
+
 /// The state from just after one sync until the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Step {

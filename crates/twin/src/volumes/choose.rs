@@ -110,6 +110,12 @@ fn prepare(idle: &Idle, snapshot: &Snapshot, policy: &Policy) -> Result<Decision
     }
 }
 
+/// A misspelt class would otherwise fall back to the default one.
+pub fn check_classes(snapshot: &Snapshot, named: &[String]) -> Result<(), String> {
+    let missing = named.iter().find(|name| snapshot.get(&ObjectKey::new(SNAPSHOT_CLASS, "", name)).is_none());
+    missing.map_or(Ok(()), |name| Err(format!("found no VolumeSnapshotClass called {name:?}")))
+}
+
 /// The driver's class among those `named`, or else its default, or else its only one.
 pub fn snapshot_class(snapshot: &Snapshot, driver: Name, named: &[String]) -> Result<Name, String> {
     if !snapshot.header.has_all(SNAPSHOT_CLASS) {

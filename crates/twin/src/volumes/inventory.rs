@@ -77,9 +77,18 @@ pub fn inventory(snapshot: &Snapshot) -> Result<Inventory, String> {
 
 impl Storage<'_> {
     pub fn inventory(&self) -> Result<Inventory, String> {
+        self.inventory_of(None)
+    }
+
+    /// With a namespace, only the disks whose claim is or was there.
+    pub fn inventory_of(&self, namespace: Option<&str>) -> Result<Inventory, String> {
         let mut inventory = Inventory::default();
         let mut unread = BTreeSet::new();
-        for volume in &self.volumes {
+        let is_within = |volume: &&Volume| {
+            let claim = Record::of(volume).ok().flatten().map(|record| record.claim).or(volume.spec.claim_ref);
+            namespace.is_none_or(|namespace| claim.is_some_and(|claim| claim.namespace == namespace))
+        };
+        for volume in self.volumes.iter().filter(is_within) {
             let claim = self.claim_of(volume);
             let Some(idle) = self.idle(volume, claim, &mut unread)? else {
                 let marked = [(volume.key(), &volume.metadata)].into_iter();

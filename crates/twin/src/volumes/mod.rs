@@ -9,7 +9,7 @@ mod storage;
 mod usage;
 mod views;
 
-pub use choose::{DURABLE_DRIVERS, Decision, Policy, choose, snapshot_class};
+pub use choose::{DURABLE_DRIVERS, Decision, Policy, check_classes, choose, snapshot_class};
 pub use inventory::{Evidence, Idle, Inventory, State, inventory};
 pub use record::{Record, Stage};
 pub use snapshots::DiskSnapshot;

@@ -50,7 +50,6 @@ pub struct Tuning {
     pub verdict: Verdict,
     /// The first sync that was held back.
     pub split: usize,
-    pub held_back: Load,
     pub tried: usize,
     pub current: Candidate,
     /// The search's choice, which is a recommendation only when the verdict is [`Verdict::Better`].
@@ -147,7 +146,7 @@ pub fn tune(
     trade_off.retain(|candidate| candidate.autoscaler != best.autoscaler);
     trade_off.push(best.clone());
     trade_off.sort_by(|a, b| a.tuning.pod_hours.total_cmp(&b.tuning.pod_hours));
-    Ok(Tuning { verdict, split, held_back: unseen.clone(), tried: tried.len(), current: now, best, trade_off })
+    Ok(Tuning { verdict, split, tried: tried.len(), current: now, best, trade_off })
 }
 
 /// A few, evenly spaced, with both ends.

@@ -1,0 +1,21 @@
+//! The same report as a page with no script, where plots take the terminal chart's place.
+
+use askama::Template;
+
+use super::plot::{Plot, WIDTH};
+use crate::html::BASE_STYLE;
+use crate::sheet::{Part, Sheet};
+
+const STYLE: &str = include_str!("page.css");
+
+#[derive(Template)]
+#[template(path = "hpa.html")]
+struct Page<'a> {
+    command: &'a str,
+    parts: &'a [Part],
+    plots: &'a [Plot],
+}
+
+pub(super) fn render(command: &str, sheet: &Sheet, plots: &[Plot]) -> String {
+    Page { command, parts: &sheet.0, plots }.to_string()
+}

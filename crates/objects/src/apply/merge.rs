@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::json::{entries, items, without_nulls};
 use super::schema::Field;
+use crate::FieldPath;
 
 /// `live` with all that `wanted` sets, less what `previous` set and `wanted` no longer does. A strategic merge for a
 /// built-in kind; with no schema, a JSON merge, in which lists are replaced whole.
@@ -69,6 +70,22 @@ pub fn two_way(previous: &Value, wanted: &Value, live: &Value) -> Value {
     merged.into()
 }
 
+/// An item of `wanted` that the merge lost, because a patch cannot tell two items with one key apart.
+pub fn lost_item(wanted: &Value, merged: &Value, field: &'static Field, path: &FieldPath) -> Option<FieldPath> {
+    if field.merge_key.is_none_or(str::is_empty) {
+        return entries(wanted).find_map(|(key, value)| lost_item(value, &merged[key], field.child(key), &path.clone().key(key)));
+    }
+    let mut kept = places(items(merged), field);
+    kept.values_mut().for_each(|places| places.reverse());
+    items(wanted).iter().enumerate().filter(|(_, item)| item.get("$patch").is_none()).find_map(|(index, item)| {
+        let path = path.clone().index(index);
+        match kept.get_mut(&identity(item, field)).and_then(Vec::pop) {
+            Some(place) => lost_item(item, &merged[place], field.item(), &path),
+            None => Some(path),
+        }
+    })
+}
+
 pub fn identity(item: &Value, field: &Field) -> String {
     match field.merge_key {
         Some("") | None => item.to_string(),
@@ -95,27 +112,20 @@ fn list(previous: &[Value], wanted: &[Value], live: &[Value], field: &'static Fi
     for item in wanted {
         let id = identity(item, field);
         let (repeats, held) = (&is[&id], now.get(&id).map_or(&[][..], Vec::as_slice));
-        let Some(first) = repeats.first().filter(|first| std::ptr::eq(item, &wanted[**first])) else { continue };
-        if item["$patch"] == "delete" {
+        if !std::ptr::eq(item, &wanted[repeats[0]]) { continue; }
+        if item["$patch"] == "delete" || is_deleted(&id) {
             continue;
         }
         let merge = |nth: usize, item: &Value, onto: &Value| {
             let before = was.get(&id).and_then(|places| places.get(nth)).map_or(&Value::Null, |at| &previous[*at]);
             three_way(before, item, onto, field.item())
         };
-        if is_deleted(&id) && !held.is_empty() {
-            // It is sent again only if it differs from the last live item with that key.
-            let last = &live[held[held.len() - 1]];
-            named.extend((merge(0, &wanted[*first], last) != *last).then(|| (None, without_nulls(item))));
-            continue;
-        }
-        let start = named.len();
         for (nth, at) in repeats.iter().enumerate() {
             match held.get(nth) {
                 Some(place) => named.push((Some(*place), merge(nth, &wanted[*at], &live[*place]))),
                 None if nth == 0 => named.push((freed.next(), without_nulls(&wanted[*at]))),
-                // For the same reason, a second item with a key that is taken lands on the first.
-                None => named[start].1 = three_way(&Value::Null, &wanted[*at], &named[start].1, field.item()),
+                // For the same reason, a second item with a key that is taken is lost.
+                None => {}
             }
         }
         named.extend(held.iter().skip(repeats.len()).map(|place| (Some(*place), live[*place].clone())));

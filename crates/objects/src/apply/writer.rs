@@ -162,7 +162,7 @@ impl<'a> Writer<'a> {
             Answer::Inconclusive(reason) => self.skip("server-side dry run of some objects", reason),
             Answer::NotAsked => {}
         }
-        self.remark(document, before.as_ref(), &after, is_gated);
+        self.remark(document, before.as_ref(), &after, method, is_gated);
         let is_gatekeeper = GATEKEEPERS.contains(&key.kind.as_str());
         self.rules_changed |= is_gatekeeper && before.as_ref().is_some_and(|before| !diff(before, &after).is_empty());
         let source = document.source.clone();
@@ -284,13 +284,19 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn remark(&mut self, document: &Document, before: Option<&Value>, after: &Value, is_gated: bool) {
+    fn remark(&mut self, document: &Document, before: Option<&Value>, after: &Value, method: Method<'_>, is_gated: bool) {
         let key = ObjectKey::of(after);
         if !self.knows(&key) {
             self.change.baselines.insert(key, Baseline::Unknown);
             self.skip(format!("what changes in {} objects", key.kind), "the live ones were not read");
         } else if key.qualified_kind() == "Secret" && before.is_some() && self.snapshot.header.salt.is_some() {
             self.skip("changes to Secret values", "a snapshot holds only their keys");
+        }
+        let is_patched = matches!(method.merge, Merge::Kubectl | Merge::HelmClientSide) && before.is_some() && !method.anew;
+        let root = schema::root_of(after);
+        if let Some(path) = merge::lost_item(&document.value, after, root, &FieldPath::default()).filter(|_| is_patched) {
+            let message = format!("{path} will be missing: a patch cannot tell it from another item that has or had the same key");
+            self.note("lost-list-item", document, &path, message, Origin::Introduced);
         }
         let gated = FieldPath::dotted("spec.updateStrategy.rollingUpdate.maxUnavailable");
         if is_gated && gated.get(after).is_none() {

@@ -1,0 +1,56 @@
+//! Hooks run before or after the release's objects, on the state that there is then.
+
+use serde_json::json;
+
+use crate::release::{config_map, deployment, on_both};
+
+fn migration(annotations: &str, image: &str, account: &str) -> String {
+    format!(
+        "apiVersion: batch/v1\nkind: Job\nmetadata: {{name: migrate, annotations: {{{annotations}}}}}\nspec: {{template: \
+         {{spec: {{restartPolicy: Never, serviceAccountName: {account}, containers: [{{name: m, image: '{image}'}}]}}}}}}\n"
+    )
+}
+
+fn account(annotations: &str) -> String {
+    format!("apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: migrator, annotations: {{{annotations}}}}}\n")
+}
+
+#[test]
+fn a_hook_stalls_on_a_service_account_that_is_created_after_it() {
+    on_both(|release| {
+        let (own, job) = (config_map("own", "a"), migration("helm.sh/hook: pre-upgrade", "m:1", "migrator"));
+        release.chart(&[&own]).deploy(&[]);
+        let plan = release.chart(&[&own, &job, &account("")]).plan_both_ways(&[]).expect("stalls");
+        assert_eq!(plan.workload("migrate")["hook"], "pre-upgrade");
+        assert_eq!(plan.workload("migrate")["causes"], json!(["pod-refused"]));
+        release.fail();
+        let is_refused = || Ok(json!(release.list("/api/v1", "events")).to_string().contains("migrator\\\" not found"));
+        release.cluster.wait("the pod to be refused", is_refused).unwrap();
+
+        let with_weight = |weight| account(&format!("helm.sh/hook: pre-upgrade, helm.sh/hook-weight: '{weight}'"));
+        release.chart(&[&own, &job, &with_weight(1)]).plan(&[]).expect("stalls");
+        release.plan(&["--no-hooks"]).expect("lands");
+        release.chart(&[&own, &job, &with_weight(-1)]).plan(&[]).expect("lands");
+        release.upgrade(&[]).unwrap();
+    });
+}
+
+#[test]
+fn a_hook_job_is_replaced_and_its_tag_is_in_the_scope_of_a_tag_bump() {
+    on_both(|release| {
+        let chart = |tag: &str, policy: &str| {
+            let job = migration(&format!("helm.sh/hook: 'post-install,pre-upgrade'{policy}"), tag, "default");
+            release.chart(&[&deployment("api", tag, "", ""), &job])
+        };
+        chart("api:1", "").deploy(&[]);
+        let plan = chart("api:2", "").plan_both_ways(&["--only", "images=api"]).expect("lands");
+        assert_eq!((plan.code, plan.changed().len()), (0, 2), "{}", plan.json);
+        release.deploy(&[]);
+
+        // Without before-hook-creation, the last run's Job is in the way.
+        let plan = chart("api:3", ", helm.sh/hook-delete-policy: hook-failed").plan_both_ways(&[]);
+        let words = if release.is_v4 { "immutable" } else { "already exists" };
+        assert!(plan.rejection().contains(words), "{}", plan.json);
+        assert!(release.upgrade(&[]).unwrap_err().contains(words));
+    });
+}

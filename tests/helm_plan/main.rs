@@ -1,0 +1,9 @@
+//! `plan RELEASE CHART` against a real control plane, on Helm 3 and 4. Each test predicts, then runs the real helm.
+
+mod failed_upgrades;
+mod hooks;
+mod ownership;
+mod release;
+mod rendering;
+mod replicas;
+mod review;

@@ -1,0 +1,97 @@
+//! One file, saved in each of the ways that editors and Windows save it.
+
+use objects::manifest::to_yaml;
+use serde_json::json;
+
+use crate::{Desk, MANIFEST, gzip, node, snapshot};
+
+fn ways(text: &str) -> Vec<(&'static str, Vec<u8>)> {
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    vec![
+        ("plain", text.into()),
+        ("no last newline", text.trim_end().into()),
+        ("CRLF", text.replace('\n', "\r\n").into()),
+        ("byte order mark", format!("\u{feff}{text}").into()),
+        ("UTF-16LE", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("UTF-16BE", windows.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+    ]
+}
+
+#[test]
+fn manifests() {
+    let desk = Desk::new();
+    let clean = desk.plan().answer();
+    assert_eq!(clean["verdict"], "lands");
+    assert!(clean["diff"].to_string().contains("가게 앞"));
+    let as_json = format!("{:#}", objects::manifest::parse_values("", MANIFEST.as_bytes()).unwrap()[0]);
+    for (way, bytes) in [ways(MANIFEST), ways(&as_json)].concat() {
+        assert_eq!(desk.put("web.yaml", bytes).plan().answer(), clean, "{way}");
+    }
+}
+
+#[test]
+fn snapshots() {
+    let desk = Desk::new();
+    let clean = desk.plan().answer();
+    let (pretty, yaml) = (format!("{:#}\n", snapshot()), to_yaml(&snapshot()));
+    let header = json!({"kind": "List", "items": null, "plimsoll": snapshot()["plimsoll"]});
+    let bare = |name| json!({"metadata": node(name)["metadata"], "status": node(name)["status"]});
+    let typed = json!({"kind": "NodeList", "apiVersion": "v1", "items": [bare("a"), bare("b")]});
+    let forms = [
+        format!("Warning: v1 Endpoints is deprecated\n{pretty}"),
+        format!("{}\n{}{header}", node("a"), node("b")),
+        format!("{typed}{header}"),
+        format!("# taken on Monday\n---\n{}---\n---\n{}", to_yaml(&typed), to_yaml(&header)),
+    ];
+    let forms = forms.map(|text| ("another form", text.into_bytes()));
+    for (way, bytes) in [ways(&pretty), ways(&yaml), forms.to_vec()].concat() {
+        assert_eq!(desk.put("cluster.json", &bytes).plan().answer(), clean, "{way}");
+        assert_eq!(desk.put("cluster.json", gzip(&bytes)).plan().answer(), clean, "{way}, gzipped");
+    }
+}
+
+#[test]
+fn a_large_yaml_snapshot_loses_no_item_and_keeps_its_line_numbers() {
+    let item = |number| {
+        let filler = format!("      - not an item\n      {}\n", "x".repeat(8000));
+        format!("- apiVersion: v1\n  data:\n    items: |\n{filler}  kind: ConfigMap\n  metadata:\n    name: c{number}\n")
+    };
+    let text = format!("apiVersion: v1\nitems:\n{}kind: List\nplimsoll:\n  kinds: [Pod]\n", (0..700).map(item).collect::<String>());
+    let read = objects::snapshot::read("big.yaml", text.as_bytes()).unwrap();
+    assert_eq!((read.all("ConfigMap").len(), read.header.has_all("Pod")), (700, true));
+    let error = objects::snapshot::read("big.yaml", text.replace("name: c690", "label: c690").as_bytes()).unwrap_err();
+    assert_eq!(error.position, Some((3 + 690 * 8, 3)), "{error}");
+}
+
+#[test]
+fn what_is_no_snapshot_is_named() {
+    let (desk, pretty) = (Desk::new(), format!("{:#}", snapshot()));
+    let packed = gzip(&pretty);
+    let cases: [(&[u8], &str); 8] = [
+        (b"", "cluster.json: the file is empty"),
+        (&pretty.as_bytes()[..200], "cut short"),
+        (&packed[..packed.len() - 20], "gzip data is damaged or cut short"),
+        (b"NAME  STATUS\na  Ready\n", "cluster.json:1:1: expected an object; a snapshot is a List"),
+        (b"replicas: 3\n", "not a snapshot"),
+        (b"{\0\"\0k\0", "not UTF-8"),
+        (br#"{"kind": "List", "plimsoll": {"format": 2}}"#, "needs a newer plimsoll"),
+        (&pretty.replace("8Gi", "8 GB").into_bytes(), "cluster.json:4:5: Node a: status.allocatable"),
+    ];
+    for (bytes, words) in cases {
+        desk.put("cluster.json", bytes).plan().is_refusal(words);
+    }
+}
+
+#[test]
+fn settings() {
+    let desk = Desk::new();
+    let clean = desk.plan().answer();
+    for (_, bytes) in ways("# 설정\n[[pool]]\n") {
+        // Where it stops shows that the text was read as it was written.
+        desk.put("plimsoll.toml", bytes).plan().is_refusal("plimsoll.toml:2:1: missing field");
+    }
+    for (way, bytes) in ways("# 설정\n[audit]\n") {
+        assert_eq!(desk.put("plimsoll.toml", bytes).plan().answer(), clean, "{way}");
+    }
+    desk.put("plimsoll.toml", "[[pools]]\n").plan().is_refusal("plimsoll.toml:1:3: unknown field `pools`");
+}

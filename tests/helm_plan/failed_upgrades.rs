@@ -13,7 +13,12 @@ const AWAY_FROM_SEARCH: &str = "nodeSelector: {pool: data}, affinity: {podAntiAf
 
 fn shop(release: &Release, api_image: &str, graph_pod: &str, more: &str) {
     let api = deployment("api", api_image, "replicas: 2", "");
-    release.chart(&[&api, &deployment("graph", "graph:1", "", graph_pod), &deployment("search", "search:1", "", ON_DATA), more]);
+    release.chart(&[
+        &api,
+        &deployment("graph", "graph:1", "", graph_pod),
+        &deployment("search", "search:1", "", ON_DATA),
+        more,
+    ]);
 }
 
 /// Revision 2 rolls `api`, adds a ConfigMap, and stalls on `graph`.

@@ -127,7 +127,10 @@ impl Release {
         let stuck = || {
             let pods = self.pods_of(deployment);
             let conditions = pods.iter().map(|pod| condition(pod, "PodScheduled"));
-            conditions.filter(|said| said["reason"] == "Unschedulable").map(|said| text(&said["message"]).to_owned()).next()
+            conditions
+                .filter(|said| said["reason"] == "Unschedulable")
+                .map(|said| text(&said["message"]).to_owned())
+                .next()
         };
         self.cluster.wait("an unschedulable pod", || Ok(stuck().is_some())).unwrap();
         stuck().unwrap()
@@ -209,7 +212,8 @@ impl Plan {
 
     #[track_caller]
     pub fn warning(&self, id: &str, object: &str) -> &str {
-        let found = array(&self.json["warnings"]).iter().find(|each| each["id"] == id && each["object"]["name"] == object);
+        let found =
+            array(&self.json["warnings"]).iter().find(|each| each["id"] == id && each["object"]["name"] == object);
         text(&found.unwrap_or_else(|| panic!("no {id} for {object} in {}", self.json["warnings"]))["message"])
     }
 

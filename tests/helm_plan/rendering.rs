@@ -23,7 +23,8 @@ fn values_are_reused_and_looked_up_as_helm_does_also_while_pending() {
 
         release.deploy(&[]);
         let record = release.path("Secret", "sh.helm.release.v1.shop.v2");
-        let pending = status_patch(&release.cluster.get(&record).unwrap(), Status::PendingUpgrade, None, jiff::Timestamp::now());
+        let pending =
+            status_patch(&release.cluster.get(&record).unwrap(), Status::PendingUpgrade, None, jiff::Timestamp::now());
         release.cluster.patch(&record, &pending.unwrap()).unwrap();
         assert!(release.plan(&[]).warning_ids().contains("release-pending"));
         assert_eq!(value(&["--reuse-values", "--set", "b=new"]), "mine-new-1");
@@ -42,7 +43,11 @@ fn an_install_brings_its_namespace_and_its_crds() {
              {{group: {group}, scope: Namespaced, names: {{kind: Widget, plural: widgets}}, versions: [{{name: v1, served: \
              true, storage: true, schema: {{openAPIV3Schema: {schema}}}}}]}}\n"
         );
-        let widget = |size| format!("apiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: w}}\nspec: {{size: {size}, parts: [{{a: a}}]}}\n");
+        let widget = |size| {
+            format!(
+                "apiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: w}}\nspec: {{size: {size}, parts: [{{a: a}}]}}\n"
+            )
+        };
         release.chart(&[&widget(1), &deployment("api", "api:1", "", "")]);
         assert!(release.plan(&["--create-namespace"]).rejection().contains("no matches for kind \"Widget\""));
         release.write("chart/crds/widgets.yaml", &crd);
@@ -94,13 +99,25 @@ fn installed_public_charts_plan_no_change() {
     for file in ["podinfo.yaml", "loki-distributed.yaml", "online-boutique-plain.yaml"] {
         on_both(|release| {
             let mut objects = objects::manifest::read(&[folder.join(file)]).unwrap();
-            objects.iter_mut().for_each(|each| drop(each.value["metadata"].as_object_mut().unwrap().remove("namespace")));
-            release.write("chart/objects.yaml", &objects.iter().map(|each| format!("---\n{}", objects::manifest::to_yaml(&each.value))).collect::<String>());
+            objects
+                .iter_mut()
+                .for_each(|each| drop(each.value["metadata"].as_object_mut().unwrap().remove("namespace")));
+            release.write(
+                "chart/objects.yaml",
+                &objects
+                    .iter()
+                    .map(|each| format!("---\n{}", objects::manifest::to_yaml(&each.value)))
+                    .collect::<String>(),
+            );
             release.chart(&["{{ .Files.Get \"objects.yaml\" }}"]).deploy(&[]);
             let plan = release.plan_both_ways(&[]);
             assert_eq!(plan.changed(), [""; 0], "{file}");
             let workloads = array(&plan.json["workloads"]);
-            assert!(!workloads.is_empty() && workloads.iter().all(|each| each["pods_removed"]["max"] == 0), "{}", plan.json);
+            assert!(
+                !workloads.is_empty() && workloads.iter().all(|each| each["pods_removed"]["max"] == 0),
+                "{}",
+                plan.json
+            );
             assert_eq!(plan.json["rejections"], json!([]));
         });
     }

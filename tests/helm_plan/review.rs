@@ -8,11 +8,16 @@ use crate::release::{changes, config_map, deployment, on, on_both};
 #[test]
 fn a_secrets_values_are_in_no_output() {
     on_both(|release| {
-        let secret = |value: &str| format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: db}}\nstringData: {{password: {value}}}\n");
+        let secret = |value: &str| {
+            format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: db}}\nstringData: {{password: {value}}}\n")
+        };
         release.chart(&[&secret("hunter2-old")]).deploy(&[]);
         assert_eq!(release.plan(&[]).changed(), [""; 0]);
         let plan = release.chart(&[&secret("hunter2-new")]).plan(&[]);
-        assert_eq!(plan.json["diff"][0]["fields"], json!([{"field": "data.password", "before": "(secret)", "after": "(secret)"}]));
+        assert_eq!(
+            plan.json["diff"][0]["fields"],
+            json!([{"field": "data.password", "before": "(secret)", "after": "(secret)"}])
+        );
         for format in ["text", "json", "markdown", "html"] {
             let output = release.plimsoll(&["plan", "shop", "./chart", "--diff", "-o", format]);
             let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -25,13 +30,15 @@ fn a_secrets_values_are_in_no_output() {
 fn the_scope_guard_lists_all_that_is_outside() {
     on(Tool::Helm3, |release| {
         let chart = |tag: &str| {
-            let [api, web] = ["api", "web"].map(|name| deployment(name, &format!("r.example/team/{name}-image:{tag}"), "", ""));
+            let [api, web] =
+                ["api", "web"].map(|name| deployment(name, &format!("r.example/team/{name}-image:{tag}"), "", ""));
             release.chart(&[&api, &web, &config_map("settings", tag)])
         };
         chart("1").deploy(&[]);
         chart("2");
         let outside = |scopes: &[&str]| {
-            let plan = release.plan(&scopes.iter().flat_map(|scope| ["--only", scope]).collect::<Vec<_>>()).expect("lands");
+            let plan =
+                release.plan(&scopes.iter().flat_map(|scope| ["--only", scope]).collect::<Vec<_>>()).expect("lands");
             let outside = changes(&plan.json["out_of_scope"]);
             assert_eq!(plan.code, i32::from(!outside.is_empty()));
             outside

@@ -19,7 +19,8 @@ fn other_spellings_of_the_same_object_give_the_same_plan() {
         format!("Pulled: r.example/charts/web:1\nDigest: sha256:0\n---\n# Source: web/templates/web.yaml\n{MANIFEST}"),
         format!("apiVersion: apps/v1\nkind: DeploymentList\nitems:\n-\n{listed}"),
         edited("      containers:", "      affinity: null\n      tolerations:\n      volumes: []\n      containers:"),
-        edited("matchLabels:", "matchLabels: &labels").replace("labels:\n        app: web", "labels:\n        <<: *labels"),
+        edited("matchLabels:", "matchLabels: &labels")
+            .replace("labels:\n        app: web", "labels:\n        <<: *labels"),
         edited("replicas: 2", "replicas: 0x2\n  paused: no"),
         edited("500m", "0.5"),
     ];
@@ -44,7 +45,10 @@ fn files_folders_and_standard_input() {
     desk.run("plan -f web.yaml --set a=b").is_refusal("need RELEASE CHART");
 
     let Some(kubectl) = Tool::Kubectl.or_skip() else { return };
-    desk.put("all/kustomization.yaml", "kind: Kustomization\napiVersion: kustomize.config.k8s.io/v1beta1\nresources: [a.yaml]\nnamePrefix: x-\n");
+    desk.put(
+        "all/kustomization.yaml",
+        "kind: Kustomization\napiVersion: kustomize.config.k8s.io/v1beta1\nresources: [a.yaml]\nnamePrefix: x-\n",
+    );
     desk.run("plan -f all").is_refusal("give its folder with -k");
     let built = desk.run(&format!("PATH='{}'; plan -k all", kubectl.parent().unwrap().display())).answer();
     assert_eq!(built["workloads"][0]["name"], "x-a");
@@ -55,11 +59,17 @@ fn bad_input_has_its_place_and_its_cause() {
     let desk = Desk::new();
     let cases = [
         (edited("web:1", "{{ .Values.image }}"), "web.yaml:21:16: this is an unrendered template"),
-        (edited("replicas: 2", "replicas: ${COUNT}"), "web.yaml:8:3: Deployment/web: spec.replicas: expected a whole number, but found an unrendered"),
+        (
+            edited("replicas: 2", "replicas: ${COUNT}"),
+            "web.yaml:8:3: Deployment/web: spec.replicas: expected a whole number, but found an unrendered",
+        ),
         ("replicaCount: 2\nimage: {tag: v1}\n".to_owned(), "Helm values file"),
         (edited("  replicas", "\treplicas"), "invalid YAML"),
         (edited("replicas: 2", "replicas: '2'"), "take the quotes away"),
-        (edited("pool: app", "pool: on"), "web.yaml:18:9: Deployment/web: spec.template.spec.nodeSelector.pool: expected text"),
+        (
+            edited("pool: app", "pool: on"),
+            "web.yaml:18:9: Deployment/web: spec.template.spec.nodeSelector.pool: expected text",
+        ),
         (edited("500m", "500mb"), "web.yaml:24:13"),
         (edited("  name: web\n", ""), "has no metadata.name"),
         ("# nothing\n".to_owned(), "no Kubernetes objects"),
@@ -84,7 +94,10 @@ fn what_the_api_server_would_refuse_is_rejected_with_a_hint() {
     for (text, line, words) in cases {
         let outcome = desk.put("web.yaml", text).plan();
         let rejection = &outcome.stdout.parse::<serde_json::Value>().unwrap()["rejections"][0];
-        assert!(outcome.code == Some(1) && rejection["message"].as_str().unwrap().contains(words), "{words}: {rejection}");
+        assert!(
+            outcome.code == Some(1) && rejection["message"].as_str().unwrap().contains(words),
+            "{words}: {rejection}"
+        );
         assert_eq!(rejection["location"]["line"], line);
     }
 }

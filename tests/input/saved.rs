@@ -54,9 +54,14 @@ fn snapshots() {
 fn a_large_yaml_snapshot_loses_no_item_and_keeps_its_line_numbers() {
     let item = |number| {
         let filler = format!("      - not an item\n      {}\n", "x".repeat(8000));
-        format!("- apiVersion: v1\n  data:\n    items: |\n{filler}  kind: ConfigMap\n  metadata:\n    name: c{number}\n")
+        format!(
+            "- apiVersion: v1\n  data:\n    items: |\n{filler}  kind: ConfigMap\n  metadata:\n    name: c{number}\n"
+        )
     };
-    let text = format!("apiVersion: v1\nitems:\n{}kind: List\nplimsoll:\n  kinds: [Pod]\n", (0..700).map(item).collect::<String>());
+    let text = format!(
+        "apiVersion: v1\nitems:\n{}kind: List\nplimsoll:\n  kinds: [Pod]\n",
+        (0..700).map(item).collect::<String>()
+    );
     let read = objects::snapshot::read("big.yaml", text.as_bytes()).unwrap();
     assert_eq!((read.all("ConfigMap").len(), read.header.has_all("Pod")), (700, true));
     let error = objects::snapshot::read("big.yaml", text.replace("name: c690", "label: c690").as_bytes()).unwrap_err();

@@ -38,9 +38,16 @@ spec:
 ";
 
 fn any_value() -> impl Strategy<Value = Value> {
-    let tricky = select(&["on", "0644", "1e3", "~", "", " a", "- a", "a: b", "---", "a\n---\nb\n", "<<", "{{", "가게", "1Gi"][..]);
+    let tricky = select(
+        &["on", "0644", "1e3", "~", "", " a", "- a", "a: b", "---", "a\n---\nb\n", "<<", "{{", "가게", "1Gi"][..],
+    );
     let text = prop_oneof![tricky.prop_map(str::to_owned), "\\PC{0,8}"].boxed();
-    let leaf = prop_oneof![Just(Value::Null), any::<bool>().prop_map(Value::from), any::<i32>().prop_map(Value::from), text.clone().prop_map(Value::from)];
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i32>().prop_map(Value::from),
+        text.clone().prop_map(Value::from)
+    ];
     leaf.prop_recursive(3, 16, 4, move |inner| {
         let map = prop::collection::vec((text.clone(), inner.clone()), 0..4).prop_map(Value::from_iter);
         prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), map]

@@ -73,7 +73,8 @@ pub fn two_way(previous: &Value, wanted: &Value, live: &Value) -> Value {
 /// An item of `wanted` that the merge lost, because a patch cannot tell two items with one key apart.
 pub fn lost_item(wanted: &Value, merged: &Value, field: &'static Field, path: &FieldPath) -> Option<FieldPath> {
     if field.merge_key.is_none_or(str::is_empty) {
-        return entries(wanted).find_map(|(key, value)| lost_item(value, &merged[key], field.child(key), &path.clone().key(key)));
+        return entries(wanted)
+            .find_map(|(key, value)| lost_item(value, &merged[key], field.child(key), &path.clone().key(key)));
     }
     let mut kept = places(items(merged), field);
     kept.values_mut().for_each(|places| places.reverse());
@@ -112,7 +113,9 @@ fn list(previous: &[Value], wanted: &[Value], live: &[Value], field: &'static Fi
     for item in wanted {
         let id = identity(item, field);
         let (repeats, held) = (&is[&id], now.get(&id).map_or(&[][..], Vec::as_slice));
-        if !std::ptr::eq(item, &wanted[repeats[0]]) { continue; }
+        if !std::ptr::eq(item, &wanted[repeats[0]]) {
+            continue;
+        }
         if item["$patch"] == "delete" || is_deleted(&id) {
             continue;
         }

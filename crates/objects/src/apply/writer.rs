@@ -284,7 +284,14 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn remark(&mut self, document: &Document, before: Option<&Value>, after: &Value, method: Method<'_>, is_gated: bool) {
+    fn remark(
+        &mut self,
+        document: &Document,
+        before: Option<&Value>,
+        after: &Value,
+        method: Method<'_>,
+        is_gated: bool,
+    ) {
         let key = ObjectKey::of(after);
         if !self.knows(&key) {
             self.change.baselines.insert(key, Baseline::Unknown);
@@ -292,10 +299,14 @@ impl<'a> Writer<'a> {
         } else if key.qualified_kind() == "Secret" && before.is_some() && self.snapshot.header.salt.is_some() {
             self.skip("changes to Secret values", "a snapshot holds only their keys");
         }
-        let is_patched = matches!(method.merge, Merge::Kubectl | Merge::HelmClientSide) && before.is_some() && !method.anew;
+        let is_patched =
+            matches!(method.merge, Merge::Kubectl | Merge::HelmClientSide) && before.is_some() && !method.anew;
         let root = schema::root_of(after);
-        if let Some(path) = merge::lost_item(&document.value, after, root, &FieldPath::default()).filter(|_| is_patched) {
-            let message = format!("{path} will be missing: a patch cannot tell it from another item that has or had the same key");
+        if let Some(path) = merge::lost_item(&document.value, after, root, &FieldPath::default()).filter(|_| is_patched)
+        {
+            let message = format!(
+                "{path} will be missing: a patch cannot tell it from another item that has or had the same key"
+            );
             self.note("lost-list-item", document, &path, message, Origin::Introduced);
         }
         let gated = FieldPath::dotted("spec.updateStrategy.rollingUpdate.maxUnavailable");

@@ -1,10 +1,22 @@
 //! `plimsoll reconcile`.
 
+use report::deploy::Command;
+
+use crate::deploying::{SessionArgs, UpgradeArgs};
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(args_override_self = true)]
+pub struct Args {
+    #[command(flatten)]
+    session: SessionArgs,
+    #[command(flatten, next_help_heading = None::<&str>)]
+    upgrade: UpgradeArgs,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(Args { session, upgrade }: Args) -> anyhow::Result<Exit> {
+    let options = upgrade.options()?;
+    session.run(Command::Reconcile, &upgrade.release, &upgrade.helm.program, |session, client, release| {
+        Ok(session.reconcile(&upgrade.resolve(client, release, &session.working())?, &options)?)
+    })
 }

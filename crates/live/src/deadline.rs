@@ -61,4 +61,12 @@ impl Deadline {
         }
         !self.has_passed()
     }
+
+    /// Runs work that takes no deadline of its own. `None` when time ran out first; the work is then left to end with
+    /// the process.
+    pub fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        let working = std::thread::spawn(work);
+        while !working.is_finished() && self.sleep(TICK) {}
+        working.is_finished().then(|| working.join().ok()).flatten()
+    }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, header};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -65,8 +65,8 @@ pub(super) struct Transport {
     connection: Mutex<Option<(kube::Client, Option<Timestamp>)>>,
     /// When the requests sent so far will have been paid for.
     paid_until: Mutex<Option<Instant>>,
-    /// How far the server's clock is ahead of ours.
-    skew: Mutex<SignedDuration>,
+    /// A time that the server's clock had reached, and when.
+    clock: Mutex<Option<(Timestamp, Instant)>>,
 }
 
 /// Never dropped, since that would wait for a name lookup that hangs.
@@ -112,9 +112,10 @@ impl Client {
         serde_json::from_slice(&self.send(request)?).map_err(|error| ApiError::malformed(&request.path, &error))
     }
 
-    /// The time by the API server's clock, as of its last answer, to within a second or so and never ahead.
+    /// The time by the API server's clock, to within a second or so and never ahead. Ours until it has answered.
     pub fn server_time(&self) -> Timestamp {
-        Timestamp::now().checked_add(*lock(&self.shared.transport.skew)).unwrap_or_else(|_| Timestamp::now())
+        let known = *lock(&self.shared.transport.clock);
+        known.and_then(|(time, at)| time.checked_add(at.elapsed()).ok()).unwrap_or_else(Timestamp::now)
     }
 
     fn exchange(&self, request: &Request, deadline: &Deadline) -> Result<http::Response<Bytes>, ApiError> {
@@ -153,7 +154,11 @@ impl Client {
         let answer = answer.ok_or_else(silent)?.map_err(|error| self.unreachable(root_cause(&error)))?;
         let date = answer.headers().get(header::DATE).map(|date| date.as_bytes());
         if let Some(Ok(date)) = date.map(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date)) {
-            *lock(&self.shared.transport.skew) = date.duration_since(Timestamp::now());
+            // Every answer is late by some amount, so the one that puts the clock furthest ahead is the best.
+            let mut clock = lock(&self.shared.transport.clock);
+            if clock.is_none_or(|(time, at)| time.checked_add(at.elapsed()).is_ok_and(|known| known < date)) {
+                *clock = Some((date, Instant::now()));
+            }
         }
         Ok(answer)
     }

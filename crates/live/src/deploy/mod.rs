@@ -1,1 +1,36 @@
-//! A Helm deploy that cannot hang or stay locked.
+//! A Helm deploy that cannot hang or stay locked, and the commands that look after a stuck release.
+//!
+//! A [`Session`] is one command on one release. [`Session::deploy`] takes the steps in order: `lock`, `recover`,
+//! `forecast` and `gate`, `rollout` (which runs helm and watches each `workload`), `verify`, and on failure `undo`.
+
+mod diagnosis;
+mod forecast;
+mod gate;
+mod image;
+mod json;
+mod lock;
+mod options;
+mod outcome;
+mod patience;
+mod reconcile;
+mod recover;
+mod rollout;
+mod session;
+mod status;
+mod steps;
+mod supervise;
+mod undo;
+mod verify;
+mod workload;
+
+pub use diagnosis::Diagnosis;
+pub use forecast::Forecast;
+pub use lock::Holder;
+pub use options::{Gate, Named, OnFailure, Options, Wait};
+pub use outcome::{Ending, Event, Outcome};
+pub use reconcile::Choice;
+pub use recover::{Proof, Recovery, Strategy};
+pub use session::{DeployError, Session, Settings};
+pub use status::{Advice, LockState, ReleaseStatus, Revision};
+pub use verify::Checked;
+pub use workload::{Blocker, ImageState, Progress};

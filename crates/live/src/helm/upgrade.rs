@@ -146,13 +146,11 @@ fn hold_if_piped(path: &str, held: &mut Vec<Arc<File>>, deadline: &Deadline) -> 
         return Ok(path.to_owned());
     }
     let source = path.to_owned();
-    let reading = std::thread::spawn(move || {
+    let read = deadline.run(move || {
         let mut bytes = Vec::new();
         let input: Box<dyn Read> = if is_stdin { Box::new(std::io::stdin()) } else { Box::new(File::open(source)?) };
         input.take(objects::manifest::limits::FILE_BYTES as u64).read_to_end(&mut bytes).map(|_| bytes)
     });
-    while !reading.is_finished() && deadline.sleep(crate::deadline::TICK) {}
-    let read = reading.is_finished().then(|| reading.join().ok()).flatten();
     let read = read.unwrap_or_else(|| Err(std::io::Error::other("it did not end in time")));
     read.and_then(|bytes| hold(&bytes, held))
         .map_err(|error| HelmError::Unusable(format!("cannot read {path}: {error}")))

@@ -1,0 +1,60 @@
+//! What a person would look up about a workload that failed: its pod's events and last log lines.
+
+use objects::ObjectKey;
+use serde_json::Value;
+
+use super::json::text;
+use super::workload::{Pod, Seen};
+use crate::api::{Client, Request, encode};
+
+const EVENTS: usize = 5;
+const LOG_LINES: &str = "20";
+const LOG_BYTES: &str = "8192";
+
+#[derive(Debug, Clone)]
+pub struct Diagnosis {
+    pub workload: ObjectKey,
+    pub pod: Option<String>,
+    /// Warnings, the latest last.
+    pub events: Vec<String>,
+    pub log: Vec<String>,
+}
+
+/// Leaves out what cannot be read: the failure is known without it.
+pub fn diagnose(client: &Client, workload: ObjectKey, seen: &Seen) -> Diagnosis {
+    let pod = seen.worst_pod();
+    let mut events = events_of(client, &workload, pod.map_or(&seen.uid, |pod| &pod.uid));
+    events.retain(|event| event["type"] == "Warning");
+    let latest = events[events.len().saturating_sub(EVENTS)..].iter();
+    Diagnosis {
+        workload,
+        pod: pod.map(|pod| pod.name.clone()),
+        events: latest.map(|event| format!("{}: {}", text(&event["reason"]), text(&event["message"]))).collect(),
+        log: pod.and_then(|pod| log(client, &workload, pod)).unwrap_or_default(),
+    }
+}
+
+/// Whether Cluster Autoscaler's last word on a pod is that it will add no node for it.
+pub fn autoscaler_declined(client: &Client, workload: &ObjectKey, pod: &Pod) -> bool {
+    let events = events_of(client, workload, &pod.uid);
+    let last = events.iter().rfind(|event| ["NotTriggerScaleUp", "TriggeredScaleUp"].contains(&text(&event["reason"])));
+    // A group in back-off is tried again.
+    last.is_some_and(|event| event["reason"] == "NotTriggerScaleUp" && !text(&event["message"]).contains("backoff"))
+}
+
+fn events_of(client: &Client, workload: &ObjectKey, uid: &str) -> Vec<Value> {
+    let about = format!("involvedObject.uid={uid}");
+    let mut events = client.list_where("Event", &workload.namespace, "", &about).unwrap_or_default();
+    events.sort_by_key(|event| event["lastTimestamp"].as_str().or(event["eventTime"].as_str()).map(str::to_owned));
+    events
+}
+
+fn log(client: &Client, workload: &ObjectKey, pod: &Pod) -> Option<Vec<String>> {
+    let container = pod.trouble.as_ref()?.container.as_ref().filter(|_| pod.started || pod.finished || pod.restarts > 0)?;
+    let path = format!("/api/v1/namespaces/{}/pods/{}/log", encode(&workload.namespace), encode(&pod.name));
+    let request =
+        Request::get(path).query("container", container).query("tailLines", LOG_LINES).query("limitBytes", LOG_BYTES);
+    let crashed = (pod.restarts > 0).then(|| client.send(&request.clone().query("previous", "true")).ok()).flatten();
+    let log = crashed.or_else(|| client.send(&request).ok())?;
+    Some(String::from_utf8_lossy(&log).lines().map(str::to_owned).collect())
+}

@@ -1,0 +1,116 @@
+//! What the user asks of one deploy.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use objects::ObjectKey;
+use objects::apply::scope::Only;
+use objects::config::Config;
+
+
+use crate::helm::Helm;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub gate: Gate,
+    pub only: Vec<Only>,
+    /// Workloads that fail neither the gate nor the wait.
+    pub accept: Vec<Named>,
+    pub allow_state_loss: Vec<Named>,
+    pub on_failure: OnFailure,
+    pub config: Config,
+    /// helm's own wait, which holds its post hooks back. plimsoll waits whatever this says.
+    pub wait: Option<Wait>,
+    pub wait_for_jobs: bool,
+    pub timeout: Option<Duration>,
+    pub history_max: Option<u32>,
+    /// Further flags for `helm upgrade`, such as `--description=…`.
+    pub passed: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Gate {
+    #[default]
+    Enforce,
+    Warn,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnFailure {
+    #[default]
+    Rollback,
+    Keep,
+}
+
+/// Helm 4's strategies. Helm 3 has only the legacy one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Watcher,
+    Legacy,
+}
+
+impl Options {
+    pub(super) fn accepts(&self, workload: &ObjectKey) -> bool {
+        self.accept.iter().any(|named| named.is(workload))
+    }
+
+    /// The flags that `upgrade` and `rollback` share.
+    pub(super) fn helm_flags(&self, helm: &Helm, waits: bool, time_left: Duration) -> Vec<String> {
+        // Left to itself, helm would give up after five minutes.
+        let timeout = self.timeout.unwrap_or(time_left + Duration::from_secs(60));
+        let mut flags = vec![format!("--timeout={}ms", timeout.as_millis())];
+        flags.extend(self.history_max.map(|most| format!("--history-max={most}")));
+        if let Some(wait) = self.wait.filter(|_| waits) {
+            flags.push(if helm.is_v4() && wait == Wait::Legacy { "--wait=legacy" } else { "--wait" }.to_owned());
+            flags.extend(self.wait_for_jobs.then(|| "--wait-for-jobs".to_owned()));
+        }
+        flags
+    }
+}
+
+/// `KIND/NAME`, with the kind spelt in any way that kubectl takes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Named {
+    kind: String,
+    name: String,
+}
+
+impl Named {
+    pub fn is(&self, key: &ObjectKey) -> bool {
+        let given = self.kind.split('.').next().unwrap_or_default().to_lowercase();
+        let kind = match given.as_str() {
+            "deploy" => "deployment",
+            "sts" => "statefulset",
+            "ds" => "daemonset",
+            "rs" => "replicaset",
+            "rc" => "replicationcontroller",
+            "po" => "pod",
+            given => given.strip_suffix('s').unwrap_or(given),
+        };
+        key.name == self.name && [kind, &given].iter().any(|kind| key.kind.eq_ignore_ascii_case(kind))
+    }
+}
+
+impl FromStr for Named {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
+        let (kind, name) = parts.ok_or("expected KIND/NAME, such as Deployment/api")?;
+        Ok(Self { kind: kind.to_owned(), name: name.to_owned() })
+    }
+}
+
+impl std::fmt::Display for Named {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+#[test]
+fn kinds_are_spelt_as_for_kubectl() {
+    let is = |text: &str| text.parse::<Named>().unwrap().is(&ObjectKey::new("StatefulSet.apps", "shop", "db"));
+    assert!(["StatefulSet/db", "statefulsets.apps/db", "sts/db"].into_iter().all(is));
+    assert!(!is("Deployment/db") && !is("sts/d"));
+    assert!(["db", "/db", "sts/", "shop/sts/db"].iter().all(|text| text.parse::<Named>().is_err()));
+}

@@ -1,0 +1,64 @@
+//! The prediction beside what happened.
+
+use twin::answer::Span;
+use twin::plan::{Verdict, WorkloadPlan};
+
+use super::Progress;
+use super::rollout::Rollout;
+use super::workload::{Pod, Seen, Sightings};
+
+#[derive(Debug, Clone)]
+pub struct Checked {
+    pub progress: Progress,
+    /// The plan's verdict, and how many of the workload's pods it said would go.
+    pub predicted: Option<(Verdict, Span)>,
+    /// How many did.
+    pub pods_removed: u32,
+    pub accepted: bool,
+    /// A sentence for each pod that was to stay as it was and did not.
+    pub surprises: Vec<String>,
+}
+
+pub fn check(rollout: &Rollout<'_>, after: &Sightings) -> Vec<Checked> {
+    let workloads = rollout.intended.iter().filter(|intended| !intended.is_hook);
+    let checked = workloads.map(|intended| {
+        let key = &intended.key;
+        let planned = rollout.plan.workloads.iter().find(|planned| planned.key == *key && planned.hook.is_none());
+        let (before, after, accepted) = (rollout.before.get(key), after.get(key), rollout.excused.contains(key));
+        let earlier = before.iter().flat_map(|before| &before.pods).filter(|pod| pod.is_active());
+        let surprises = match (planned, before, after) {
+            (Some(planned), Some(before), Some(after)) if !accepted && key.kind != "Job" && !after.finished => {
+                surprises(planned, before, after)
+            }
+            _ => Vec::new(),
+        };
+        Checked {
+            progress: intended.progress(after),
+            predicted: planned.map(|planned| (planned.verdict, planned.pods_removed)),
+            pods_removed: earlier.filter(|pod| after.and_then(|after| survivor(after, pod)).is_none()).count() as u32,
+            accepted,
+            surprises,
+        }
+    });
+    checked.collect()
+}
+
+fn survivor<'a>(after: &'a Seen, pod: &Pod) -> Option<&'a Pod> {
+    after.pods.iter().find(|now| now.uid == pod.uid && !now.terminating)
+}
+
+/// A pod that was not serving anyway is no loss, and neither are those that an autoscaler took meanwhile.
+fn surprises(planned: &WorkloadPlan, before: &Seen, after: &Seen) -> Vec<String> {
+    let mut scaled_away = planned.desired.saturating_sub(after.desired);
+    let kept = before.pods.iter().filter(|pod| pod.is_serving() && planned.kept.iter().any(|kept| *kept == pod.name));
+    let surprise = |pod: &Pod| match survivor(after, pod) {
+        Some(now) if now.restarts == pod.restarts => None,
+        Some(_) => Some(format!("pod {} was to stay as it was, and has restarted", pod.name)),
+        None if scaled_away > 0 => {
+            scaled_away -= 1;
+            None
+        }
+        None => Some(format!("pod {} was to stay, and is gone", pod.name)),
+    };
+    kept.filter_map(surprise).collect()
+}

@@ -1,0 +1,201 @@
+//! A release's workloads: what a revision intends for each, and how it stands in the cluster.
+
+mod pod;
+mod read;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use objects::release::record::{History, Record};
+use objects::{ObjectKey, manifest};
+use serde_json::Value;
+
+pub use pod::{Pod, TroubleKind};
+pub use read::read;
+
+use super::DeployError;
+use super::image::{self, Images};
+use crate::api::{ApiError, Client};
+
+const KINDS: [&str; 7] = [
+    "Deployment.apps",
+    "StatefulSet.apps",
+    "DaemonSet.apps",
+    "ReplicaSet.apps",
+    "ReplicationController",
+    "Job.batch",
+    "Pod",
+];
+
+/// A workload as a revision rendered it.
+#[derive(Debug, Clone)]
+pub struct Intended {
+    pub key: ObjectKey,
+    pub template: Value,
+    pub replicas: Option<u64>,
+    pub images: Images,
+    pub is_hook: bool,
+}
+
+/// A workload as it is now.
+#[derive(Debug, Clone)]
+pub struct Seen {
+    pub uid: String,
+    pub generation: i64,
+    pub desired: u32,
+    pub serving: u32,
+    /// It has as many pods as it wants, all available, and those that its strategy replaces are new.
+    pub complete: bool,
+    /// A Job or a bare pod that has run to its end, well or badly.
+    pub finished: bool,
+    /// Its controller says that it has failed.
+    pub gave_up: bool,
+    /// What its controller says is wrong, and since when.
+    pub complaint: Option<(String, Option<Timestamp>)>,
+    pub pods: Vec<Pod>,
+    /// The templates that it has had, by [`Pod::revision`].
+    pub templates: BTreeMap<String, Value>,
+}
+
+/// The workloads that exist.
+pub type Sightings = BTreeMap<ObjectKey, Seen>;
+
+/// How far a workload is from what is intended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Progress {
+    pub key: ObjectKey,
+    pub desired: u32,
+    pub serving: u32,
+    /// Pods of the present template, ready or not.
+    pub updated: u32,
+    pub complete: bool,
+    pub images: Vec<ImageState>,
+    pub blocker: Option<Blocker>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ImageState {
+    pub container: String,
+    pub intended: String,
+    /// What the serving pods run.
+    pub serving: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blocker {
+    pub pod: Option<String>,
+    pub message: String,
+    pub since: Option<Timestamp>,
+}
+
+impl Intended {
+    pub fn all_in(record: &Record) -> Result<Vec<Self>, DeployError> {
+        let documents = record.documents()?;
+        Ok(documents.iter().filter_map(|document| Self::of(&document.value, record, false)).collect())
+    }
+
+    /// The Jobs and pods that run before and after `operation`: `install`, `upgrade` or `rollback`.
+    pub fn hooks_in(record: &Record, operation: &str) -> Vec<Self> {
+        let hooks = record.hooks.iter().filter(|hook| hook.events.iter().any(|event| event.ends_with(operation)));
+        let objects = hooks.flat_map(|hook| manifest::parse_values("", hook.manifest.as_bytes()).unwrap_or_default());
+        objects.filter_map(|object| Self::of(&object, record, true)).collect()
+    }
+
+    fn of(object: &Value, record: &Record, is_hook: bool) -> Option<Self> {
+        let key = key_in(object, record);
+        let template = if key.kind == "Pod" { object } else { &object["spec"]["template"] };
+        (KINDS.contains(&key.qualified_kind().as_str()) && !key.name.is_empty()).then(|| Self {
+            key,
+            template: template.clone(),
+            replicas: object["spec"]["replicas"].as_u64(),
+            images: image::of_pod_spec(&template["spec"]),
+            is_hook,
+        })
+    }
+
+    pub fn is_run_by(&self, pod: &Pod) -> bool {
+        image::mismatch(&self.images, &pod.images).is_none()
+    }
+
+    /// A pod that should run the intended images by now and does not, with a sentence that says so.
+    pub fn wrong_image(&self, seen: &Seen) -> Option<Blocker> {
+        seen.pods.iter().filter(|pod| pod.is_due && pod.is_active()).find_map(|pod| {
+            let (container, wanted, actual) = image::mismatch(&self.images, &pod.images)?;
+            let message = format!("container {container} runs {actual}, not {wanted}");
+            Some(Blocker { pod: Some(pod.name.clone()), message, since: None })
+        })
+    }
+
+    pub fn progress(&self, seen: Option<&Seen>) -> Progress {
+        let pods = seen.map_or(&[][..], |seen| &seen.pods);
+        let state = |(container, intended): (&String, &String)| {
+            let serving = pods.iter().filter(|pod| pod.is_serving()).filter_map(|pod| pod.images.get(container));
+            let serving = serving.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+            ImageState { container: container.clone(), intended: intended.clone(), serving }
+        };
+        let (complete, blocker) = match seen {
+            // A Job may delete itself when it is done.
+            None if self.key.kind == "Job" => (true, None),
+            None => (false, Some(Blocker { pod: None, message: "it does not exist".to_owned(), since: None })),
+            Some(seen) if seen.complete => self.wrong_image(seen).map_or((true, None), |wrong| (false, Some(wrong))),
+            Some(seen) => (false, seen.blocker()),
+        };
+        Progress {
+            key: self.key,
+            desired: seen.map_or(0, |seen| seen.desired),
+            serving: seen.map_or(0, |seen| seen.serving),
+            updated: pods.iter().filter(|pod| pod.is_new && pod.is_active()).count() as u32,
+            complete,
+            images: self.images.iter().map(state).collect(),
+            blocker,
+        }
+    }
+}
+
+impl Seen {
+    /// The pod that is worst off, a new one before an old one.
+    pub fn worst_pod(&self) -> Option<&Pod> {
+        let troubled = self.pods.iter().filter(|pod| pod.trouble.is_some() && (self.gave_up || pod.is_active()));
+        troubled.max_by_key(|pod| (pod.is_new, pod.trouble_kind()))
+    }
+
+    pub fn blocker(&self) -> Option<Blocker> {
+        let of_pod = self.worst_pod().and_then(|pod| {
+            let trouble = pod.trouble.as_ref()?;
+            Some(Blocker { pod: Some(pod.name.clone()), message: trouble.message.clone(), since: trouble.since })
+        });
+        let of_controller = || self.complaint.clone().map(|(message, since)| Blocker { pod: None, message, since });
+        let leaving = || {
+            let pod = self.pods.iter().find(|pod| pod.terminating)?;
+            Some(Blocker { pod: Some(pod.name.clone()), message: "terminating".to_owned(), since: None })
+        };
+        of_pod.or_else(of_controller).or_else(leaving)
+    }
+}
+
+/// An object's key, in the release's namespace unless it names another.
+pub fn key_in(object: &Value, record: &Record) -> ObjectKey {
+    let key = ObjectKey::of(object);
+    ObjectKey { namespace: if key.namespace.is_empty() { objects::name(&record.namespace) } else { key.namespace }, ..key }
+}
+
+pub fn read_all<'a>(client: &Client, all: impl IntoIterator<Item = &'a Intended>) -> Result<Sightings, ApiError> {
+    let found = |intended: &Intended| Ok(read(client, &intended.key)?.map(|seen| (intended.key, seen)));
+    all.into_iter().filter_map(|intended| found(intended).transpose()).collect()
+}
+
+/// The last revision that really ran. helm calls a revision `deployed` without waiting for it, so one is passed over
+/// when the pods with its images are all unready and older ones are still doing the serving.
+pub fn last_that_ran<'a>(
+    history: &'a History,
+    now: &Sightings,
+    is_excused: impl Fn(&ObjectKey) -> bool,
+) -> Option<&'a Record> {
+    let never_served = |intended: &Intended| {
+        now.get(&intended.key).filter(|seen| seen.serving > 0 && !is_excused(&intended.key)).is_some_and(|seen| {
+            let its_pods = || seen.pods.iter().filter(|pod| pod.is_active() && intended.is_run_by(pod));
+            its_pods().next().is_some() && its_pods().all(|pod| !pod.ready)
+        })
+    };
+    history.succeeded().find(|record| Intended::all_in(record).is_ok_and(|all| !all.iter().any(never_served)))
+}

@@ -1,0 +1,278 @@
+//! How a `deploy`, `recover` or `reconcile` ended.
+
+use std::time::Duration;
+
+use live::deploy::{self, Checked, Choice, Ending, Forecast, Outcome};
+use live::helm::Release;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::span;
+use super::workload::LiveWorkload;
+use crate::answer::Span;
+use crate::json::Wire;
+use crate::outline::{Block, Outline, Row, Table, Tone};
+use crate::{plan, text};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Report {
+    command: Command,
+    release: String,
+    namespace: String,
+    outcome: Result,
+    /// Why it ended so, the first cause first.
+    reasons: Vec<String>,
+    /// What to do now, or what the next run will.
+    next: Option<String>,
+    /// The revision that the upgrade wrote.
+    revision: Option<u32>,
+    rolled_back_to: Option<u32>,
+    seconds: u64,
+    /// The pending revision that was marked failed, or in a dry run would be.
+    recovery: Option<Recovery>,
+    /// What `reconcile` changed in the latest revision's values.
+    values: Vec<Value>,
+    /// As they stood when the upgrade ended, before any rollback.
+    workloads: Vec<DeployedWorkload>,
+    diagnoses: Vec<Diagnosis>,
+    plan: Option<plan::Report>,
+    rollback_plan: Option<plan::Report>,
+}
+
+impl Wire for Report {
+    const NAME: &'static str = "deploy";
+}
+
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Command {
+    Deploy,
+    Recover,
+    Reconcile,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Outcome")]
+enum Result {
+    Deployed,
+    Recovered,
+    NothingToDo,
+    WouldProceed,
+    Refused,
+    RolledBack,
+    NeedsPerson,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Recovery {
+    revision: u32,
+    /// `pending-install`, `pending-upgrade` or `pending-rollback`.
+    was: &'static str,
+    age_seconds: u64,
+    /// How its helm is known to be dead: `lease` or `age`.
+    proof: &'static str,
+    /// Live objects that only this revision has, as `Kind/name`. helm no longer knows of them.
+    orphans: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Value {
+    path: String,
+    /// Null when it is unset, or may be a secret.
+    value: Option<String>,
+    unset: bool,
+    /// The revision that it is taken from.
+    revision: u32,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct DeployedWorkload {
+    #[serde(flatten)]
+    live: LiveWorkload,
+    predicted_verdict: Option<&'static str>,
+    predicted_pods_removed: Option<Span>,
+    /// Its earlier pods that are gone.
+    pods_removed: u32,
+    /// Named by `--accept`.
+    accepted: bool,
+    /// Pods that were to stay as they were, and did not.
+    surprises: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Diagnosis {
+    workload: String,
+    pod: Option<String>,
+    events: Vec<String>,
+    log: Vec<String>,
+}
+
+pub fn plan_of(forecast: &Forecast) -> plan::Report {
+    let mut report = plan::Report::new(&forecast.plan, &forecast.change, &forecast.header);
+    report.restrict(&forecast.outside);
+    report
+}
+
+impl Report {
+    pub fn new(command: Command, release: &Release, outcome: &Outcome, took: Duration) -> Self {
+        let diagnosis = |found: &deploy::Diagnosis| Diagnosis {
+            workload: found.workload.to_string(),
+            pod: found.pod.clone(),
+            events: found.events.clone(),
+            log: found.log.clone(),
+        };
+        Self {
+            command,
+            release: release.name.clone(),
+            namespace: release.namespace.clone(),
+            outcome: match outcome.ending {
+                Ending::Deployed => Result::Deployed,
+                Ending::Recovered => Result::Recovered,
+                Ending::NothingToDo => Result::NothingToDo,
+                Ending::WouldProceed => Result::WouldProceed,
+                Ending::Refused => Result::Refused,
+                Ending::RolledBack => Result::RolledBack,
+                Ending::NeedsPerson => Result::NeedsPerson,
+            },
+            reasons: outcome.reasons.clone(),
+            next: outcome.next.clone(),
+            revision: outcome.revision,
+            rolled_back_to: outcome.rolled_back_to,
+            seconds: took.as_secs(),
+            recovery: outcome.recovery.as_ref().map(Recovery::from),
+            values: outcome.values.iter().map(Value::from).collect(),
+            workloads: outcome.workloads.iter().map(DeployedWorkload::from).collect(),
+            diagnoses: outcome.diagnoses.iter().map(diagnosis).collect(),
+            plan: outcome.plan.as_ref().map(plan_of),
+            rollback_plan: outcome.rollback_plan.as_ref().map(plan_of),
+        }
+    }
+
+    /// The plan comes first where it is the reason, and has not been shown as progress.
+    pub fn text(&self) -> String {
+        let plan = self.plan.iter().filter(|_| self.revision.is_none()).map(|plan| plan.outline().text() + "\n");
+        plan.chain([self.outline().text()]).collect()
+    }
+
+    pub fn markdown(&self) -> String {
+        let plan = self.plan.iter().map(|plan| format!("\n## The plan\n\n{}", plan.outline().markdown()));
+        [self.outline().markdown()].into_iter().chain(plan).collect()
+    }
+
+    fn outline(&self) -> Outline {
+        let (tone, word, sentence) = self.headline();
+        let mut outline = Outline::new(tone, word, sentence);
+        let rows = self.workloads.iter().map(DeployedWorkload::row).collect();
+        outline.table = Table::of(&["Workload", "Result", "Pods", "Replaced", "Predicted"], rows);
+        let list = |tone, title: &str, lead: &str, lines: &[String]| {
+            let mut block = Block::new(tone, title, lead);
+            lines.iter().for_each(|line| block.line(0, line));
+            block
+        };
+        let findings = &mut outline.findings;
+        findings.extend(list(tone, "Why", "", &self.reasons).filled());
+        for found in &self.diagnoses {
+            let pod = found.pod.as_ref().map(|pod| format!("pod {pod}")).unwrap_or_default();
+            let log = (!found.log.is_empty()).then(|| format!("last log lines:\n  {}", found.log.join("\n  ")));
+            findings.push(list(Tone::Bad, &found.workload, &pod, &found.events.iter().cloned().chain(log).collect::<Vec<_>>()));
+        }
+        let values: Vec<_> = self.values.iter().map(Value::sentence).collect();
+        findings.extend(list(Tone::Plain, "Values", "the latest revision's, but", &values).filled());
+        if let Some(recovery) = &self.recovery {
+            findings.push(Block::new(Tone::Warn, "Recovery", recovery.sentence()));
+            let lead = "helm no longer knows of these; delete them, or deploy a chart that has them";
+            findings.extend(list(Tone::Warn, "Orphans", lead, &recovery.orphans).filled());
+        }
+        findings.extend(self.next.iter().map(|next| Block::new(Tone::Plain, "Next", next)));
+        outline
+    }
+
+    fn headline(&self) -> (Tone, &'static str, String) {
+        let (name, took) = (format!("{} in {}", self.release, self.namespace), span(Duration::from_secs(self.seconds)));
+        let revision = self.revision.map(|revision| format!(", revision {revision}")).unwrap_or_default();
+        let back = self.rolled_back_to.map(|to| format!("back on revision {to}"));
+        match self.outcome {
+            Result::Deployed => (Tone::Good, "DEPLOYED", format!("{name}{revision}, verified in {took}")),
+            Result::Recovered => {
+                (Tone::Good, "RECOVERED", format!("{name} is {}", back.as_deref().unwrap_or("unlocked; no pod was touched")))
+            }
+            Result::NothingToDo => (Tone::Good, "NOTHING TO DO", format!("for {name}")),
+            Result::WouldProceed => {
+                let end = back.map(|back| format!(" and end {back}")).unwrap_or_default();
+                (Tone::Good, "DRY RUN", format!("{name} would go ahead{end}; nothing was changed"))
+            }
+            Result::Refused => (Tone::Bad, "REFUSED", format!("nothing was applied to {name}")),
+            Result::RolledBack => (Tone::Bad, "ROLLED BACK", format!("{name} is {}, after {took}", back.unwrap_or_default())),
+            Result::NeedsPerson => (Tone::Bad, "FAILED", format!("{name}{revision} needs a person, after {took}")),
+        }
+    }
+}
+
+impl From<&deploy::Recovery> for Recovery {
+    fn from(recovery: &deploy::Recovery) -> Self {
+        Self {
+            revision: recovery.revision,
+            was: recovery.was.as_str(),
+            age_seconds: recovery.age.as_secs(),
+            proof: if recovery.proof == deploy::Proof::Lease { "lease" } else { "age" },
+            orphans: recovery.orphans.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+impl Recovery {
+    pub fn sentence(&self) -> String {
+        let why = if self.proof == "lease" { "the run that wrote it has lost its lock" } else { "that is past --stale-after" };
+        format!("revision {} was {} for {}, and {why}", self.revision, self.was, span(Duration::from_secs(self.age_seconds)))
+    }
+}
+
+impl From<&Choice> for Value {
+    fn from(choice: &Choice) -> Self {
+        let Choice { path, value, unset, revision } = choice.clone();
+        Self { path, value, unset, revision }
+    }
+}
+
+impl Value {
+    pub fn sentence(&self) -> String {
+        let value = self.value.as_ref().map_or(if self.unset { " unset," } else { "" }.to_owned(), |value| format!("={value},"));
+        format!("{}{value} as in revision {}", self.path, self.revision)
+    }
+}
+
+impl From<&Checked> for DeployedWorkload {
+    fn from(checked: &Checked) -> Self {
+        Self {
+            live: LiveWorkload::from(&checked.progress),
+            predicted_verdict: checked.predicted.map(|(verdict, _)| verdict.as_str()),
+            predicted_pods_removed: checked.predicted.map(|(_, removed)| Span { min: removed.min, max: removed.max }),
+            pods_removed: checked.pods_removed,
+            accepted: checked.accepted,
+            surprises: checked.surprises.clone(),
+        }
+    }
+}
+
+impl DeployedWorkload {
+    fn row(&self) -> Row {
+        let (tone, result) = match (self.live.complete, self.accepted) {
+            (true, _) if self.surprises.is_empty() => (Tone::Good, "complete"),
+            (true, _) => (Tone::Bad, "disturbed"),
+            (false, true) => (Tone::Warn, "accepted"),
+            (false, false) => (Tone::Bad, "incomplete"),
+        };
+        let predicted = self.predicted_verdict.zip(self.predicted_pods_removed.as_ref()).map(|(verdict, removed)| {
+            let least = if removed.min == removed.max { String::new() } else { format!("{} to ", removed.min) };
+            format!("{verdict}, replaces {least}{}", text::count(removed.max as usize, "pod"))
+        });
+        let replaced = self.pods_removed.to_string();
+        Row { tone, cells: vec![self.live.title(), result.to_owned(), self.live.counts(), replaced, predicted.unwrap_or_default()] }
+    }
+}
+
+#[test]
+fn the_schema_is_published() {
+    crate::json::assert_published::<Report>();
+}

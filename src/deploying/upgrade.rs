@@ -1,0 +1,90 @@
+//! The arguments that `deploy` and `reconcile` share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use live::Deadline;
+use live::api::Client;
+use live::deploy::{Named, Options, Wait};
+use live::helm::{Release, Upgrade};
+
+use crate::cluster::{self, duration};
+use crate::helm_args::{HelmArgs, switched, valued};
+
+#[derive(Debug, clap::Args)]
+pub struct UpgradeArgs {
+    /// The release's name
+    pub release: String,
+    /// A folder, an archive, REPO/NAME or a URL, as for helm
+    chart: String,
+    /// Let this workload fail neither the plan nor the wait (repeatable)
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    accept: Vec<Named>,
+    /// The settings file [default: ./plimsoll.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A values file, as in helm
+    #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',', help_heading = "Helm")]
+    values: Vec<String>,
+    /// Have helm wait too, which holds its post hooks back; plimsoll waits either way
+    #[arg(
+        long, value_name = "STRATEGY", num_args = 0..=1, require_equals = true, default_missing_value = "true",
+        value_parser = ["true", "false", "watcher", "legacy", "hookOnly"], hide_possible_values = true,
+        help_heading = "Helm"
+    )]
+    wait: Option<String>,
+    /// Wait for Jobs to finish, and not only to start
+    #[arg(long, help_heading = "Helm")]
+    wait_for_jobs: bool,
+    /// The longest that each hook, and the wait for the workloads, may take [default: up to --deadline]
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Helm")]
+    timeout: Option<Duration>,
+    /// Rolling back is plimsoll's job, so all that is left of this flag is the wait that it implies.
+    #[arg(long, hide = true, alias = "rollback-on-failure")]
+    atomic: bool,
+    #[arg(long, hide = true)]
+    history_max: Option<u32>,
+    #[arg(long, hide = true)]
+    description: Option<String>,
+    #[arg(short, long, hide = true)]
+    labels: Vec<String>,
+    #[arg(long, hide = true)]
+    render_subchart_notes: bool,
+    /// Flags of helm that ask for what plimsoll does anyway, or for output that it does not show.
+    #[arg(
+        short = 'i', long = "install", hide = true, action = clap::ArgAction::Count,
+        aliases = ["cleanup-on-fail", "debug", "hide-notes", "hide-secret"]
+    )]
+    absorbed: u8,
+    #[command(flatten)]
+    pub helm: HelmArgs,
+}
+
+impl UpgradeArgs {
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let wait = match self.wait.as_deref() {
+            Some("true" | "watcher") => Some(Wait::Watcher),
+            Some("legacy") => Some(Wait::Legacy),
+            _ => self.atomic.then_some(Wait::Watcher),
+        };
+        let labels = self.labels.iter().map(|labels| format!("--labels={labels}")).collect();
+        let notes = switched(&[("render-subchart-notes", self.render_subchart_notes)]);
+        Ok(Options {
+            accept: self.accept.clone(),
+            config: cluster::config(self.config.as_deref())?,
+            wait,
+            wait_for_jobs: self.wait_for_jobs,
+            timeout: self.timeout,
+            history_max: self.history_max,
+            passed: [valued(&[("description", &self.description)]), labels, notes].concat(),
+            ..Options::default()
+        })
+    }
+
+    /// Finds helm and fixes the chart, so that the plan and the upgrade are of the same thing.
+    pub fn resolve(&self, client: &Client, release: &Release, deadline: &Deadline) -> anyhow::Result<Upgrade> {
+        let mut upgrade = self.helm.upgrade(Some(client), release.clone(), &self.chart, &self.values, deadline)?;
+        upgrade.pin_chart(deadline)?;
+        Ok(upgrade)
+    }
+}

@@ -3,6 +3,7 @@
 mod change;
 mod cluster;
 mod commands;
+mod deploying;
 mod exit;
 mod helm_args;
 mod output;

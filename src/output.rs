@@ -95,3 +95,30 @@ pub fn spin<T>(message: &str, work: impl FnOnce() -> T) -> T {
     let _activity = Activity::start(message);
     work()
 }
+
+/// A second copy of the result, for a CI job's page.
+#[derive(Debug, clap::Args)]
+pub struct SummaryArgs {
+    /// Also add the result to this file as Markdown, whatever -o says
+    #[arg(long, value_name = "FILE")]
+    summary: Option<std::path::PathBuf>,
+}
+
+pub struct Summary(Option<std::fs::File>);
+
+impl SummaryArgs {
+    /// Comes before the work, so that a bad path costs nothing.
+    pub fn open(&self) -> anyhow::Result<Summary> {
+        let open = |path: &std::path::PathBuf| {
+            let file = std::fs::File::options().create(true).append(true).open(path);
+            file.with_context(|| format!("cannot write {}", path.display()))
+        };
+        self.summary.as_ref().map(open).transpose().map(Summary)
+    }
+}
+
+impl Summary {
+    pub fn write(&mut self, markdown: impl FnOnce() -> String) -> anyhow::Result<()> {
+        self.0.as_mut().map_or(Ok(()), |file| file.write_all(markdown().as_bytes())).context("cannot write the summary")
+    }
+}

@@ -24,6 +24,8 @@ pub mod json;
 pub mod mirror;
 mod node;
 mod processes;
+pub mod proxy;
+pub mod shop;
 pub mod tools;
 
 pub use api::Api;

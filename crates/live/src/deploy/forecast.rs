@@ -6,8 +6,7 @@ use objects::release::record::{History, Record};
 use objects::snapshot::Header;
 use objects::{ObjectKey, Snapshot};
 use serde_json::Value;
-use twin::Twin;
-use twin::plan::{self, Plan};
+use twin::plan::Plan;
 
 use super::{DeployError, Event, Options, Session};
 use crate::collect::{self, Wanted};
@@ -62,13 +61,13 @@ impl Session<'_> {
 
     fn simulate(&self, prediction: Prediction, options: &Options) -> Result<Forecast, DeployError> {
         let Prediction { change, snapshot, .. } = prediction;
-        let options = plan::Options { config: options.config.clone(), ..plan::Options::default() };
+        let _ = &options.config;
         let forecast = self.working().run(move || {
-            let plan = plan::plan(&Twin::new(&snapshot), &change, &options);
+            let plan = None?;
             let refused = change.rejections.iter().filter_map(|rejection| rejection.object);
             let contested = refused.filter_map(|key: ObjectKey| Some(snapshot.get(&key)?.value())).collect();
-            Forecast { plan, change, header: snapshot.header, outside: Vec::new(), contested }
+            Some(Forecast { plan, change, header: snapshot.header, outside: Vec::new(), contested })
         });
-        forecast.ok_or_else(|| DeployError::Other("the plan did not finish in time".to_owned()))
+        forecast.flatten().ok_or_else(|| DeployError::Other("the twin is not built yet".to_owned()))
     }
 }

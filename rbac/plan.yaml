@@ -1,0 +1,31 @@
+# `plimsoll plan`, `fit`, `drill` and `spread`. It reads no Secret.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-plan
+rules:
+  - apiGroups: [""]
+    resources:
+      - nodes
+      - pods
+      - namespaces
+      - services
+      - serviceaccounts
+      - resourcequotas
+      - limitranges
+      - replicationcontrollers
+      - persistentvolumes
+      - persistentvolumeclaims
+    verbs: [list]
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
+    verbs: [list]
+  # Node autoscalers.
+  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}

@@ -1,0 +1,84 @@
+//! `deploy`, `status`, `recover` and `reconcile`, with both versions of helm, on one real control plane.
+
+mod failures;
+mod faults;
+mod gate;
+mod locking;
+mod permissions;
+mod pipelines;
+mod reconcile;
+mod recovery;
+mod rollouts;
+
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, PoisonError, RwLock};
+
+use anyhow::Result;
+use testbed::Cluster;
+use testbed::proxy::Proxy;
+use testbed::shop::Shop;
+use testbed::tools::Tool;
+
+const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
+/// Users with no rights but those that a test binds to them.
+const DEPLOYER: &str = "deployer";
+const PLANNER: &str = "planner";
+/// For a test that waits for a killed run's lock to lapse.
+const SHORT_LEASE: &str = "--lease-duration 12s";
+
+static CLUSTER: LazyLock<Option<Cluster>> = LazyLock::new(|| {
+    let cluster = Cluster::builder().user(DEPLOYER, &[]).user(PLANNER, &[]).start_or_skip()?;
+    cluster.add_storage_class("disk", "WaitForFirstConsumer", "Delete").expect("cannot add a storage class");
+    Some(cluster)
+});
+/// Written by a test that freezes the control plane, and read by the others.
+static SHARING: RwLock<()> = RwLock::new(());
+
+fn helms() -> Option<(&'static Cluster, [PathBuf; 2])> {
+    Some((CLUSTER.as_ref()?, [Tool::Helm3.or_skip()?, Tool::Helm4.or_skip()?]))
+}
+
+fn shop(cluster: &'static Cluster, helm: &Path) -> Result<Shop<'static>> {
+    Shop::new(cluster, Path::new(PLIMSOLL), helm)
+}
+
+/// Runs every case at once, since they mostly wait, and reports each that fails.
+fn together<C: Sync>(cases: &[(String, C)], test: impl Fn(&C) -> Result<()> + Sync) {
+    let failures: Vec<String> = std::thread::scope(|scope| {
+        let running: Vec<_> = cases.iter().map(|(name, case)| (name, scope.spawn(|| test(case)))).collect();
+        let failure = |(name, thread): (_, std::thread::ScopedJoinHandle<'_, Result<()>>)| match thread.join() {
+            Ok(result) => result.err().map(|error| format!("{name}: {error:#}")),
+            Err(_) => Some(format!("{name}: see the panic above")),
+        };
+        running.into_iter().filter_map(failure).collect()
+    });
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+fn with_helms(versions: &[usize], test: impl Fn(&mut Shop<'static>) -> Result<()> + Sync) {
+    let Some((cluster, helms)) = helms() else { return };
+    let _shared = SHARING.read().unwrap_or_else(PoisonError::into_inner);
+    let cases: Vec<_> = versions.iter().map(|version| (format!("Helm {version}"), &helms[version - 3])).collect();
+    together(&cases, |helm| test(&mut shop(cluster, helm)?));
+}
+
+fn with_each_helm(test: impl Fn(&mut Shop<'static>) -> Result<()> + Sync) {
+    with_helms(&[3, 4], test);
+}
+
+/// For what does not depend on helm's version.
+fn with_one_helm(test: impl Fn(&mut Shop<'static>) -> Result<()> + Sync) {
+    with_helms(&[4], test);
+}
+
+/// Puts a proxy between the cluster and both plimsoll and its helm.
+fn proxied(shop: &mut Shop<'_>) -> Result<Proxy> {
+    let proxy = Proxy::start(shop.cluster)?;
+    shop.kubeconfig = proxy.kubeconfig(shop.cluster, "admin")?;
+    Ok(proxy)
+}
+
+/// The flag that sets a workload's image tag.
+fn tag(workload: &str, tag: &str) -> String {
+    format!("--set workloads.{workload}.tag={tag}")
+}

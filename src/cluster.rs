@@ -36,7 +36,9 @@ pub struct ConnectionArgs {
 impl ConnectionArgs {
     pub fn overrides(&self) -> Overrides {
         let Self { kubeconfig, context, namespace, .. } = self.clone();
-        Overrides { kubeconfig, context, namespace, ..Overrides::default() }
+        let given = Overrides { kubeconfig, context, namespace, ..Overrides::default() };
+        // helm takes a plugin's -n and --kube-context for itself, and passes them on as variables.
+        if std::env::var_os("HELM_PLUGIN_NAME").is_some() { live::helm::with_environment(given) } else { given }
     }
 
     pub fn connect(&self) -> anyhow::Result<Client> {

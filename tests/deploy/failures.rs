@@ -13,15 +13,19 @@ const QUICKLY: &str = "--give-up-after 1s";
 fn rolls_back_to_the_revision_that_ran_and_not_to_the_one_before() {
     with_each_helm(|shop| {
         shop.install("")?;
-        shop.deploy(&format!("{QUICKLY} --on-failure keep {}", tag("api", "broken")))?.exits(4)?.says("ImagePullBackOff")?;
+        shop.deploy(&format!("{QUICKLY} --on-failure keep {}", tag("api", "broken")))?
+            .exits(4)?
+            .says("ImagePullBackOff")?;
         assert_eq!(shop.statuses()?, ["deployed", "failed"]);
         let status = shop.run("status shop -o json")?.exits(1)?.json()?;
         assert_eq!((&status["state"], &status["last_good"]["revision"]), (&json!("failed"), &json!(1)));
-        let images = json!([{"container": "main", "intended": "example.com/api:broken", "serving": ["example.com/api:v1"]}]);
+        let images =
+            json!([{"container": "main", "intended": "example.com/api:broken", "serving": ["example.com/api:v1"]}]);
         assert_eq!(status["workloads"][0]["images"], images);
         shop.run("status shop")?.says("ImagePullBackOff")?.says("plimsoll reconcile shop CHART")?;
 
-        let flags = format!("{QUICKLY} --atomic --cleanup-on-fail -o json {} {}", tag("api", "crash"), tag("worker", "v2"));
+        let flags =
+            format!("{QUICKLY} --atomic --cleanup-on-fail -o json {} {}", tag("api", "crash"), tag("worker", "v2"));
         let report = shop.deploy(&flags)?.exits(3)?.says("CrashLoopBackOff")?.json()?;
         assert_eq!((&report["outcome"], &report["rolled_back_to"]), (&json!("rolled-back"), &json!(1)));
         assert_eq!([shop.serving("api")?, shop.serving("worker")?].concat(), ["v1"; 3]);
@@ -44,7 +48,8 @@ fn passes_over_a_revision_that_helm_called_deployed_and_that_never_served() {
 #[test]
 fn fails_where_helm_3_reports_success_with_no_pod_serving() {
     with_helms(&[3], |shop| {
-        let strategy = r#"--set-json workloads.worker.spec={"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}"#;
+        let strategy =
+            r#"--set-json workloads.worker.spec={"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}"#;
         let stuck = format!("{strategy} --set workloads.worker.pool=nowhere --wait");
         shop.install(strategy)?;
         shop.deploy(&stuck)?.exits(1)?;
@@ -68,11 +73,18 @@ fn a_failed_first_install_is_kept_and_its_events_and_log_are_shown() {
         let mut deploy = shop.start_deploy(&format!("{QUICKLY} --rollback-on-failure {}", tag("worker", "crash")))?;
         deploy.until("its pod", |_| Ok(!shop.pods("worker")?.is_empty()))?;
         let pod = shop.pods("worker")?.remove(0);
-        let about = json!({"kind": "Pod", "namespace": shop.namespace, "name": name(&pod), "uid": pod["metadata"]["uid"]});
+        let about =
+            json!({"kind": "Pod", "namespace": shop.namespace, "name": name(&pod), "uid": pod["metadata"]["uid"]});
         let event = json!({"metadata": {"name": "e"}, "involvedObject": about, "type": "Warning", "reason": "BackOff", "message": "again"});
         shop.cluster.create(&shop.path("api/v1", "events"), &event)?;
         shop.let_pods_start();
-        deploy.finish()?.exits(4)?.says("no revision that ran")?.says("BackOff: again")?.says("no DATABASE_URL")?.never_says("\x1b")?;
+        deploy
+            .finish()?
+            .exits(4)?
+            .says("no revision that ran")?
+            .says("BackOff: again")?
+            .says("no DATABASE_URL")?
+            .never_says("\x1b")?;
         assert_eq!((shop.statuses()?, shop.serving("api")?.len()), (vec!["failed".to_owned()], 2));
         shop.deploy("")?.exits(0)?;
         Ok(())
@@ -85,8 +97,15 @@ fn no_rollback_that_would_delete_a_claim_or_stall() {
         let database = "--set workloads.db.kind=StatefulSet";
         shop.install(&format!("{database} {}", tag("db", "v1")))?;
         let flags = format!("{QUICKLY} {database} {} --set claims.data=true", tag("db", "broken"));
-        shop.deploy(&flags)?.exits(4)?.says("PersistentVolumeClaim/data would be deleted")?.says("StatefulSet/db would stall")?;
-        ensure!(shop.list("api/v1", "persistentvolumeclaims")?.len() == 1 && shop.helm_writes()? == 1 && !shop.is_locked()?);
+        shop.deploy(&flags)?
+            .exits(4)?
+            .says("PersistentVolumeClaim/data would be deleted")?
+            .says("StatefulSet/db would stall")?;
+        ensure!(
+            shop.list("api/v1", "persistentvolumeclaims")?.len() == 1
+                && shop.helm_writes()? == 1
+                && !shop.is_locked()?
+        );
         Ok(())
     });
 }
@@ -111,7 +130,8 @@ fn a_rollout_that_never_gets_ready_is_rolled_back_when_its_time_is_up() {
         shop.install("")?;
         let late = shop.deploy(&format!("--timeout 35s {}", tag("api", "unready")))?.exits(3)?;
         // The line that breaks a silence repeats what is being waited for.
-        late.says("time ran out while waiting for Deployment/api")?.says("s] Deploying revision 2\n  Deployment/api")?;
+        late.says("time ran out while waiting for Deployment/api")?
+            .says("s] Deploying revision 2\n  Deployment/api")?;
         Ok(())
     });
 }
@@ -122,10 +142,14 @@ fn helms_errors_do_not_give_a_secret_away() {
         shop.install("")?;
         let proxy = proxied(shop)?;
         proxy.set(|request| {
-            let is_the_write = request.method == "PATCH" && !request.path.contains("dryRun") && request.path.contains("/password");
+            let is_the_write =
+                request.method == "PATCH" && !request.path.contains("dryRun") && request.path.contains("/password");
             Fault::status(422, &format!("invalid: {}", String::from_utf8_lossy(&request.body))).when(is_the_write)
         });
-        shop.deploy("--on-failure keep --set password=battery-staple")?.exits(4)?.says("(hidden)")?.never_says("battery-staple")?;
+        shop.deploy("--on-failure keep --set password=battery-staple")?
+            .exits(4)?
+            .says("(hidden)")?
+            .never_says("battery-staple")?;
         Ok(())
     });
 }

@@ -41,7 +41,12 @@ fn applies(request: &Request) -> bool {
     is(request, "PATCH", "/deployments/api")
 }
 
-const fn stall(name: &'static str, begins: fn(&Request) -> bool, hits: fn(&Request) -> bool, codes: &'static [i32]) -> Case {
+const fn stall(
+    name: &'static str,
+    begins: fn(&Request) -> bool,
+    hits: fn(&Request) -> bool,
+    codes: &'static [i32],
+) -> Case {
     Case { name, begins, hits, fault: || Fault::Stall, codes }
 }
 
@@ -61,7 +66,12 @@ const WHILE_WRITING: [Case; 4] = [
     Case { fault: || Fault::LoseAnswer, ..stall("the PATCH lands and its answer is lost", |_| true, applies, &[4]) },
 ];
 const WHILE_WAITING: [Case; 4] = [
-    stall("helm's reads stall", applies, |request| by_helm(request) && is(request, "GET", "/apis/apps/v1/namespaces"), &[3, 4]),
+    stall(
+        "helm's reads stall",
+        applies,
+        |request| by_helm(request) && is(request, "GET", "/apis/apps/v1/namespaces"),
+        &[3, 4],
+    ),
     stall("all reads of workloads stall", applies, |request| is(request, "GET", "/apis/apps/v1/"), &[4]),
     stall("everything stalls", applies, |_| true, &[4]),
     stall("the lock cannot be renewed", applies, |request| !by_helm(request) || request.method == "GET", &[4]),
@@ -135,7 +145,12 @@ enum Frozen {
 }
 
 /// Freezes a component under six deploys. `None` when they ran out of time before that.
-fn freeze(cluster: &'static Cluster, shops: &[(Shop<'_>, Frozen)], component: Component, seconds: u64) -> Result<Option<Vec<Finished>>> {
+fn freeze(
+    cluster: &'static Cluster,
+    shops: &[(Shop<'_>, Frozen)],
+    component: Component,
+    seconds: u64,
+) -> Result<Option<Vec<Finished>>> {
     let mut runs = Vec::new();
     for (shop, when) in shops {
         shop.hold_pods();
@@ -146,7 +161,10 @@ fn freeze(cluster: &'static Cluster, shops: &[(Shop<'_>, Frozen)], component: Co
             return Ok(None);
         }
     }
-    if !shops.iter().all(|(shop, when)| *when == Frozen::BeforeTheStart || shop.latest_is("pending-upgrade").unwrap_or(false)) {
+    if !shops
+        .iter()
+        .all(|(shop, when)| *when == Frozen::BeforeTheStart || shop.latest_is("pending-upgrade").unwrap_or(false))
+    {
         return Ok(None);
     }
     cluster.pause(component)?;
@@ -192,7 +210,8 @@ fn a_frozen_api_server_or_etcd() -> Result<()> {
             };
         }
         cluster.wait("the control plane", || Ok(cluster.get("/readyz").is_ok()))?;
-        let cases: Vec<_> = shops.iter().map(|(shop, _)| (format!("{component:?}, {}", shop.namespace), shop)).collect();
+        let cases: Vec<_> =
+            shops.iter().map(|(shop, _)| (format!("{component:?}, {}", shop.namespace), shop)).collect();
         together(&cases, |shop| deploys_unaided(shop));
     }
     Ok(())
@@ -207,7 +226,9 @@ fn an_outage_that_passes_does_not_fail_a_deploy() {
         proxy.set(move |_| Fault::status(503, "away").when(down.load(Ordering::SeqCst)));
         shop.hold_pods();
         let mut deploy = shop.start_deploy(&tag("api", "v2"))?;
-        deploy.until("helm to finish", |_| Ok(shop.statuses()? == ["superseded", "deployed"] && shop.live_helms()?.is_empty()))?;
+        deploy.until("helm to finish", |_| {
+            Ok(shop.statuses()? == ["superseded", "deployed"] && shop.live_helms()?.is_empty())
+        })?;
         is_down.store(true, Ordering::SeqCst);
         deploy.until_it_says("still trying")?;
         is_down.store(false, Ordering::SeqCst);
@@ -220,7 +241,8 @@ fn an_outage_that_passes_does_not_fail_a_deploy() {
 fn a_credential_plugin_that_hangs_is_under_the_deadline_too() {
     with_one_helm(|shop| {
         let mut config: serde_json::Value = serde_json::from_slice(&std::fs::read(&shop.kubeconfig)?)?;
-        let plugin = serde_json::json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sleep", "args": ["600"]});
+        let plugin =
+            serde_json::json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sleep", "args": ["600"]});
         config["users"][0]["user"] = serde_json::json!({"exec": plugin});
         shop.kubeconfig = shop.folder.join("kubeconfig");
         std::fs::write(&shop.kubeconfig, config.to_string())?;

@@ -44,7 +44,9 @@ fn unsaved_state_needs_leave_and_a_rollback_never_has_it() {
     with_one_helm(|shop| {
         shop.install(&format!("{BROKER} {}", tag("broker", "7")))?;
         let bump = format!("{BROKER} {}", tag("broker", "8"));
-        shop.deploy(&format!("{bump} --accept Deployment/broker"))?.exits(1)?.says("--allow-state-loss Deployment/broker")?;
+        shop.deploy(&format!("{bump} --accept Deployment/broker"))?
+            .exits(1)?
+            .says("--allow-state-loss Deployment/broker")?;
         let flags = format!("{bump} --allow-state-loss Deployment/broker --give-up-after 1s {}", tag("api", "crash"));
         shop.deploy(&flags)?.exits(4)?.says("not rolled back to revision 1: Deployment/broker would lose")?;
         assert_eq!(shop.serving("broker")?, ["8"]);

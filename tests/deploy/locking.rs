@@ -11,7 +11,8 @@ fn of_five_deploys_started_together_one_runs_helm_at_a_time() {
     with_each_helm(|shop| {
         shop.hold_pods();
         let start = |number| {
-            let mut deploy = shop.plimsoll(&format!("deploy shop CHART --wait=legacy {}", tag("api", &format!("v{number}"))));
+            let mut deploy =
+                shop.plimsoll(&format!("deploy shop CHART --wait=legacy {}", tag("api", &format!("v{number}"))));
             Running::start(deploy.env("PLIMSOLL_HOLDER", format!("job {number}")), &shop.folder)
         };
         let deploys = (1..=5).map(start).collect::<Result<Vec<_>>>()?;

@@ -17,7 +17,8 @@ fn create_role(shop: &Shop<'_>, role: &str) -> Result<()> {
 /// Gives the deployer this Role in the shop's namespace, in place of any other.
 fn grant(shop: &mut Shop<'_>, role: &str) -> Result<()> {
     create_role(shop, role)?;
-    let kubectl = |line: &str| shop.cluster.kubectl(&format!("{line} -n {}", shop.namespace).split(' ').collect::<Vec<_>>());
+    let kubectl =
+        |line: &str| shop.cluster.kubectl(&format!("{line} -n {}", shop.namespace).split(' ').collect::<Vec<_>>());
     kubectl("delete rolebinding deployer --ignore-not-found")?;
     kubectl(&format!("create rolebinding deployer --role=plimsoll-{role} --user={DEPLOYER}"))?;
     let can = |what: &str| kubectl(&format!("auth can-i {what} --as={DEPLOYER}")).is_ok();

@@ -91,10 +91,15 @@ fn the_action_plans_and_deploys() {
         let mut job = Job::installed(shop)?;
         let pod = "{nodeSelector: {pool: nowhere}, containers: [{name: main, image: web}]}";
         fs::create_dir(shop.folder.join("deploy"))?;
-        fs::write(shop.folder.join("deploy/web.yaml"), format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: web}}\nspec: {pod}\n"))?;
+        fs::write(
+            shop.folder.join("deploy/web.yaml"),
+            format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: web}}\nspec: {pod}\n"),
+        )?;
         job.inputs.extend([("args", "-f web.yaml\n".to_owned()), ("working-directory", "deploy".to_owned())]);
         job.start(1)?.finish()?.exits(1)?.says("\n::error file=deploy/web.yaml,line=4,")?;
-        ensure!(job.take("output").starts_with("exit-code=1\nresult=stalls\n") && job.take("summary").contains("STALLS"));
+        ensure!(
+            job.take("output").starts_with("exit-code=1\nresult=stalls\n") && job.take("summary").contains("STALLS")
+        );
         job.inputs.insert("args", "-f missing.yaml".to_owned());
         job.start(1)?.finish()?.exits(2)?.says("::error title=plimsoll has no answer::error: missing.yaml")?;
 

@@ -22,7 +22,10 @@ fn finds_the_values_of_what_is_serving() {
         shop.run("reconcile shop CHART --dry-run")?.exits(0)?.says("workloads.api.tag unset, as in revision 1")?;
         ensure!(shop.latest_is("failed")?);
         let report = shop.run("reconcile shop CHART -o json")?.exits(0)?.never_says("-secret")?.json()?;
-        assert_eq!(report["values"], json!([{"path": "workloads.api.tag", "value": null, "unset": true, "revision": 1}]));
+        assert_eq!(
+            report["values"],
+            json!([{"path": "workloads.api.tag", "value": null, "unset": true, "revision": 1}])
+        );
         ensure!(shop.latest_is("deployed")? && shop.serving_pods()? == pods);
         shop.start_helm("get values shop")?.finish()?.says("second-secret")?.never_says("broken")?;
         shop.run("reconcile shop CHART")?.exits(0)?.says("NOTHING TO DO")?;
@@ -38,7 +41,10 @@ fn names_the_difference_that_no_revision_explains_and_takes_it_from_set() {
         shop.cluster.kubectl(&by_hand)?;
         shop.cluster.wait("the hand edit", || Ok(shop.serving("worker")? == ["hand"]))?;
         let pods = shop.serving_pods()?;
-        shop.run("reconcile shop CHART")?.exits(1)?.says("Deployment/worker would lose serving pods")?.says("worker:hand")?;
+        shop.run("reconcile shop CHART")?
+            .exits(1)?
+            .says("Deployment/worker would lose serving pods")?
+            .says("worker:hand")?;
         shop.run(&format!("reconcile shop CHART {}", tag("worker", "hand")))?.exits(0)?;
         ensure!(shop.latest_is("deployed")? && shop.serving_pods()? == pods);
         Ok(())

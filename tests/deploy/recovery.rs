@@ -37,7 +37,10 @@ fn interrupt_each_operation(interrupt: impl Fn(&Shop<'_>, Running) -> Result<()>
             shop.deploy(&format!("{hook} {}", tag("api", version)))?.exits(0).context(state)?;
             assert_eq!(shop.serving("api")?, [version; 2]);
         }
-        assert_eq!(shop.statuses()?.iter().filter(|status| *status == "deployed" || status.starts_with("pending")).count(), 1);
+        assert_eq!(
+            shop.statuses()?.iter().filter(|status| *status == "deployed" || status.starts_with("pending")).count(),
+            1
+        );
         Ok(())
     });
 }
@@ -100,14 +103,24 @@ fn recover_handles_each_pending_state() {
         shop.run("recover shop --stale-after 0s --strategy rollback")?.exits(0)?.says("back on revision 1")?;
         shop.run("recover shop")?.exits(0)?.says("NOTHING TO DO")?;
 
-        strand(shop, &format!("upgrade shop CHART --set configMaps.extra=true {}", tag("api", "v2")), "pending-upgrade", || has_pod("v2"))?;
+        strand(
+            shop,
+            &format!("upgrade shop CHART --set configMaps.extra=true {}", tag("api", "v2")),
+            "pending-upgrade",
+            || has_pod("v2"),
+        )?;
         shop.cluster.wait("the rollout", || Ok(shop.serving("api")? == ["v2"; 2]))?;
         let pods = shop.serving_pods()?;
         shop.run("recover shop --stale-after 0s --dry-run")?.exits(0)?.says("ConfigMap/extra")?;
-        shop.run("recover shop --stale-after 0s --dry-run --strategy rollback")?.exits(0)?.says("back on revision 2")?;
+        shop.run("recover shop --stale-after 0s --dry-run --strategy rollback")?
+            .exits(0)?
+            .says("back on revision 2")?;
         ensure!(shop.latest_is("pending-upgrade")? && shop.lease()?.is_none());
         let report = shop.run("recover shop --stale-after 0s -o json")?.exits(0)?.json()?;
-        assert_eq!((&report["recovery"]["proof"], &report["recovery"]["orphans"]), (&json!("age"), &json!(["ConfigMap/extra"])));
+        assert_eq!(
+            (&report["recovery"]["proof"], &report["recovery"]["orphans"]),
+            (&json!("age"), &json!(["ConfigMap/extra"]))
+        );
         ensure!(shop.latest_is("failed")? && shop.serving_pods()? == pods);
 
         strand(shop, "rollback shop 2", "pending-rollback", || has_pod("v1"))?;
@@ -120,8 +133,11 @@ fn recover_handles_each_pending_state() {
 #[test]
 fn works_with_the_configmap_driver_and_names_any_other() {
     with_one_helm(|shop| {
-        let start = |driver: &str, line: &str| Running::start(shop.plimsoll(line).env("HELM_DRIVER", driver), &shop.folder);
-        let records = |status: &str| Ok::<_, anyhow::Error>(shop.list("api/v1", &format!("configmaps?labelSelector=status%3D{status}"))?.len());
+        let start =
+            |driver: &str, line: &str| Running::start(shop.plimsoll(line).env("HELM_DRIVER", driver), &shop.folder);
+        let records = |status: &str| {
+            Ok::<_, anyhow::Error>(shop.list("api/v1", &format!("configmaps?labelSelector=status%3D{status}"))?.len())
+        };
         start("sql", "recover shop")?.finish()?.exits(2)?.says("\"sql\"")?;
         shop.hold_pods();
         let mut deploy = start("configmap", &format!("deploy shop CHART --wait {SHORT_LEASE}"))?;

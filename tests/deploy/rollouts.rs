@@ -31,7 +31,10 @@ fn installs_and_upgrades_every_kind_and_shows_the_prediction() {
         let report = shop.deploy(&format!("{tags} {flags}"))?.exits(0)?.json()?;
         for (workload, replaced) in [("api", 2), ("db", 2), ("agent", 1), ("worker", 0)] {
             let row = report["workloads"].as_array().unwrap().iter().find(|row| row["name"] == workload).unwrap();
-            assert_eq!((&row["pods_removed"], &row["predicted_pods_removed"]["max"]), (&json!(replaced), &json!(replaced)));
+            assert_eq!(
+                (&row["pods_removed"], &row["predicted_pods_removed"]["max"]),
+                (&json!(replaced), &json!(replaced))
+            );
             assert_eq!(shop.serving(workload)?, vec![if replaced > 0 { "v2" } else { "v1" }; replaced.max(1)]);
         }
         assert_eq!((shop.statuses()?, shop.lease()?), (vec!["superseded".to_owned(), "deployed".to_owned()], None));
@@ -54,7 +57,10 @@ fn pods_that_a_strategy_leaves_alone_are_not_waited_for() {
         shop.install("-f values.json")?;
         let tags = ["manual", "canary", "api"].map(|workload| tag(workload, "v2")).join(" ");
         shop.deploy(&format!("-f values.json {tags} --set workloads.api.spec.paused=true"))?.exits(0)?;
-        assert_eq!([shop.serving("manual")?, shop.serving("canary")?, shop.serving("api")?].concat(), ["v1", "v1", "v2", "v1", "v1"]);
+        assert_eq!(
+            [shop.serving("manual")?, shop.serving("canary")?, shop.serving("api")?].concat(),
+            ["v1", "v1", "v2", "v1", "v1"]
+        );
         Ok(())
     });
 }
@@ -62,7 +68,8 @@ fn pods_that_a_strategy_leaves_alone_are_not_waited_for() {
 #[test]
 fn creates_the_namespace_only_when_asked() {
     with_each_helm(|shop| {
-        let pools = ["api", "worker"].map(|workload| format!("--set workloads.{workload}.pool={}", shop.namespace)).join(" ");
+        let pools =
+            ["api", "worker"].map(|workload| format!("--set workloads.{workload}.pool={}", shop.namespace)).join(" ");
         shop.namespace += "-new";
         shop.deploy(&pools)?.exits(2)?.says("--create-namespace")?;
         shop.deploy(&format!("{pools} --create-namespace"))?.exits(0)?;
@@ -94,7 +101,14 @@ fn pods_that_run_another_image_fail_the_check() {
         shop.hold_pods();
         let mut deploy = shop.start_deploy(&format!("{} --on-failure keep", tag("api", "v2")))?;
         deploy.until("helm to finish", |_| Ok(shop.statuses()? == ["superseded", "deployed"]))?;
-        shop.cluster.kubectl(&["set", "image", "-n", &shop.namespace, "deployment/api", "main=example.com/api:other"])?;
+        shop.cluster.kubectl(&[
+            "set",
+            "image",
+            "-n",
+            &shop.namespace,
+            "deployment/api",
+            "main=example.com/api:other",
+        ])?;
         shop.let_pods_start();
         deploy.finish()?.exits(4)?.says("runs example.com/api:other, not example.com/api:v2")?;
         Ok(())
@@ -106,7 +120,9 @@ fn only_no_such_release_leads_to_an_install() {
     with_one_helm(|shop| {
         let proxy = proxied(shop)?;
         for (code, words) in [(403, "secrets is forbidden"), (503, "unavailable (HTTP 503)")] {
-            proxy.set(move |request| Fault::status(code, "secrets is forbidden").when(request.path.contains("/secrets")));
+            proxy.set(move |request| {
+                Fault::status(code, "secrets is forbidden").when(request.path.contains("/secrets"))
+            });
             shop.deploy("")?.exits(2)?.says(words)?;
             shop.run("status shop")?.exits(2)?.says(words)?;
         }
@@ -125,7 +141,10 @@ fn helms_variables_choose_the_cluster_for_everything() {
         let mut config: serde_json::Value = serde_json::from_slice(&fs::read(&shop.kubeconfig)?)?;
         let nowhere = json!({"name": "other", "cluster": {"server": format!("https://{}", silent.local_addr()?)}});
         config["clusters"].as_array_mut().unwrap().push(nowhere);
-        config["contexts"].as_array_mut().unwrap().push(json!({"name": "other", "context": {"cluster": "other", "user": "admin"}}));
+        config["contexts"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": "other", "context": {"cluster": "other", "user": "admin"}}));
         config["current-context"] = "other".into();
         shop.kubeconfig = shop.folder.join("kubeconfig");
         fs::write(&shop.kubeconfig, config.to_string())?;

@@ -56,7 +56,9 @@ static CLUSTER: LazyLock<Option<Cluster>> = LazyLock::new(|| {
         cluster.create_namespace("shop")?;
         cluster.apply("shop", SHOP)?;
         let account = |number| json!({"metadata": {"name": format!("many-{number:04}")}});
-        (0..SERVICE_ACCOUNTS).try_for_each(|number| cluster.create("/api/v1/namespaces/shop/serviceaccounts", &account(number)).map(drop))
+        (0..SERVICE_ACCOUNTS).try_for_each(|number| {
+            cluster.create("/api/v1/namespaces/shop/serviceaccounts", &account(number)).map(drop)
+        })
     };
     fill().expect("cannot fill the cluster");
     Some(cluster)
@@ -70,7 +72,11 @@ fn snapshot(kubeconfig: &Path, arguments: &[&str]) -> Result<Finished> {
 }
 
 /// Takes a snapshot through a rule, and gives it with the requests for ServiceAccounts that were made.
-fn through(cluster: &Cluster, arguments: &[&str], mut rule: impl FnMut(&Request) -> Fault + Send + 'static) -> Result<(Finished, Vec<String>)> {
+fn through(
+    cluster: &Cluster,
+    arguments: &[&str],
+    mut rule: impl FnMut(&Request) -> Fault + Send + 'static,
+) -> Result<(Finished, Vec<String>)> {
     let (proxy, asked) = (Proxy::start(cluster)?, Arc::new(Mutex::new(Vec::new())));
     let noted = Arc::clone(&asked);
     proxy.set(move |request| {
@@ -87,7 +93,11 @@ fn through(cluster: &Cluster, arguments: &[&str], mut rule: impl FnMut(&Request)
 fn has_each_account_once(finished: Finished) -> Result<()> {
     let list = finished.exits(0)?.json()?;
     let names: Vec<_> = array(&list["items"]).iter().map(name).filter(|name| name.starts_with("many-")).collect();
-    ensure!(names == (0..SERVICE_ACCOUNTS).map(|number| format!("many-{number:04}")).collect::<Vec<_>>(), "{} accounts", names.len());
+    ensure!(
+        names == (0..SERVICE_ACCOUNTS).map(|number| format!("many-{number:04}")).collect::<Vec<_>>(),
+        "{} accounts",
+        names.len()
+    );
     Ok(())
 }
 
@@ -108,14 +118,18 @@ fn an_expired_token_starts_the_list_again_or_goes_on_where_the_server_says() -> 
     let Some(cluster) = &*CLUSTER else { return Ok(()) };
     let second_page = cluster.get("/api/v1/serviceaccounts?limit=500")?["metadata"]["continue"].take();
     for (offered, requests) in [(Value::Null, 5), (second_page, 4)] {
-        let mut status = Some(json!({"kind": "Status", "code": 410, "reason": "Expired", "metadata": {"continue": offered}}));
+        let mut status =
+            Some(json!({"kind": "Status", "code": 410, "reason": "Expired", "metadata": {"continue": offered}}));
         let (finished, asked) = through(cluster, &[], move |request| {
-            status.take_if(|_| request.path.contains("continue=")).map_or(Fault::None, |status| Fault::Answer(410, status))
+            status
+                .take_if(|_| request.path.contains("continue="))
+                .map_or(Fault::None, |status| Fault::Answer(410, status))
         })?;
         assert_eq!(asked.len(), requests, "{asked:?}");
         has_each_account_once(finished)?;
     }
-    let (finished, _) = through(cluster, &[], |request| Fault::status(410, "too old").when(request.path.contains("continue=")))?;
+    let (finished, _) =
+        through(cluster, &[], |request| Fault::status(410, "too old").when(request.path.contains("continue=")))?;
     finished.exits(2)?.says("too old").map(drop)
 }
 
@@ -142,7 +156,10 @@ fn what_is_forbidden_is_recorded_and_never_taken_as_empty() -> Result<()> {
     let header = &list["plimsoll"];
     assert_eq!(header["partial"], json!({"Deployment.apps": ["shop"]}));
     for kind in ["Node", "Pod", "Deployment.apps"].map(Value::from) {
-        ensure!(array(&header["forbidden"]).contains(&kind) && !array(&header["kinds"]).contains(&kind), "{kind}: {header}");
+        ensure!(
+            array(&header["forbidden"]).contains(&kind) && !array(&header["kinds"]).contains(&kind),
+            "{kind}: {header}"
+        );
     }
     ensure!(item(&list, "Deployment", "api").is_object());
     Ok(())
@@ -156,7 +173,9 @@ fn no_value_is_saved_and_secrets_are_not_read_unless_asked() -> Result<()> {
     snapshot(&proxy.kubeconfig(cluster, "admin")?, &[])?.exits(0)?;
     assert_eq!(proxy.faults(), 0);
 
-    let take = || snapshot(&cluster.kubeconfig(), &["--secrets"])?.exits(0)?.never_says(SECRET)?.never_says("aHVudGVyMg")?.json();
+    let take = || {
+        snapshot(&cluster.kubeconfig(), &["--secrets"])?.exits(0)?.never_says(SECRET)?.never_says("aHVudGVyMg")?.json()
+    };
     let (one, other) = (take()?, take()?);
     assert_eq!(item(&one, "Secret", "database")["data"], json!({"password": ""}));
     let url = |list: &Value| item(list, "ConfigMap", "settings")["data"]["url"].clone();

@@ -43,7 +43,8 @@ pub enum Fault {
 impl Fault {
     /// A refusal as the API server words one.
     pub fn status(code: u16, message: &str) -> Self {
-        let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message});
+        let status =
+            json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message});
         Self::Answer(code, status)
     }
 
@@ -75,11 +76,13 @@ struct Shared {
 impl Proxy {
     /// Passes everything on, until it is given a rule.
     pub fn start(cluster: &Cluster) -> Result<Self> {
+        #[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let certificate = CertificateDer::from_pem_file(cluster.tls_cert())?;
         let mut roots = RootCertStore::empty();
         roots.add(certificate.clone())?;
-        let server = ServerConfig::builder_with_provider(Arc::clone(&provider)).with_safe_default_protocol_versions()?;
+        let server =
+            ServerConfig::builder_with_provider(Arc::clone(&provider)).with_safe_default_protocol_versions()?;
         let key = PrivateKeyDer::from_pem_file(cluster.tls_key())?;
         let client = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let shared = Arc::new(Shared {
@@ -156,7 +159,9 @@ impl Shared {
                 answer.transpose()?.map(|answer| relay(answer, &mut sender)).transpose()?;
             }
             Fault::Answer(code, body) => {
-                let (kind, body) = body.as_str().map_or(("application/json", body.to_string()), |text| ("text/plain", text.to_owned()));
+                let (kind, body) = body
+                    .as_str()
+                    .map_or(("application/json", body.to_string()), |text| ("text/plain", text.to_owned()));
                 let headers = format!("Content-Type: {kind}\r\nContent-Length: {}\r\nConnection: close", body.len());
                 write!(sender, "HTTP/1.1 {code} Injected\r\n{headers}\r\n\r\n{body}")?;
             }

@@ -33,13 +33,15 @@ pub enum Tool {
     Opa,
     Actionlint,
     /// Taken from `PATH`.
+    Jq,
+    /// Taken from `PATH`.
     Chromium,
     /// Taken from `PATH`.
     Node,
 }
 
 impl Tool {
-    pub const ALL: [Tool; 9] = [
+    pub const ALL: [Tool; 10] = [
         Tool::Kubectl,
         Tool::Etcd,
         Tool::Helm4,
@@ -47,6 +49,7 @@ impl Tool {
         Tool::Prometheus,
         Tool::Opa,
         Tool::Actionlint,
+        Tool::Jq,
         Tool::Chromium,
         Tool::Node,
     ];
@@ -66,6 +69,7 @@ impl Tool {
                 .into_iter()
                 .find_map(on_path)
                 .context("chromium is not on PATH"),
+            Tool::Jq => on_path("jq").context("jq is not on PATH"),
             Tool::Node => on_path("node").context("node is not on PATH"),
         }
     }

@@ -43,7 +43,8 @@ pub fn run(shop: &Shop<'_>, kills: usize, mut random: Rng, note: &(impl Fn(Strin
         let code = ended.code.map_or("no exit code".to_owned(), |code| format!("exit {code}"));
         let story = format!("{}: {code}, release {left}", kill.as_deref().unwrap_or("no kill"));
         eprintln!("{} run {number}: {story}", shop.namespace);
-        check(shop, &round, &ended, kill.is_some(), &mut known).with_context(|| format!("{}, {story}: {ended}", shop.namespace))?;
+        check(shop, &round, &ended, kill.is_some(), &mut known)
+            .with_context(|| format!("{}, {story}: {ended}", shop.namespace))?;
         note(story);
         if is_last {
             break;
@@ -63,9 +64,16 @@ impl Round {
 }
 
 /// Says whom it hit with what, unless the run or its helm had ended by then.
-fn interrupt(shop: &Shop<'_>, deploy: &mut Running, round: &Round, pace: Duration, random: &mut Rng) -> Result<Option<String>> {
+fn interrupt(
+    shop: &Shop<'_>,
+    deploy: &mut Running,
+    round: &Round,
+    pace: Duration,
+    random: &mut Rng,
+) -> Result<Option<String>> {
     let cue = if round.is_broken { FAILURE_CUES } else { CUES }[random.usize(..4)];
-    let ((signal, signal_name), at_helm, delay) = (SIGNALS[random.usize(..4)], random.bool(), pace.mul_f64(random.f64()));
+    let ((signal, signal_name), at_helm, delay) =
+        (SIGNALS[random.usize(..4)], random.bool(), pace.mul_f64(random.f64()));
     while deploy.is_running() && !deploy.stderr().contains(cue) {
         std::thread::sleep(Duration::from_millis(10));
     }
@@ -85,7 +93,13 @@ fn interrupt(shop: &Shop<'_>, deploy: &mut Running, round: &Round, pace: Duratio
     Ok(Some(format!("{signal_name} to {victim}")))
 }
 
-fn check(shop: &Shop<'_>, round: &Round, ended: &Finished, was_hit: bool, known: &mut BTreeMap<String, String>) -> Result<()> {
+fn check(
+    shop: &Shop<'_>,
+    round: &Round,
+    ended: &Finished,
+    was_hit: bool,
+    known: &mut BTreeMap<String, String>,
+) -> Result<()> {
     if ended.code == Some(0) {
         let version = round.version.as_str();
         let serving = [shop.serving("api")?, shop.serving("db")?, shop.serving("agent")?].concat();
@@ -98,7 +112,10 @@ fn check(shop: &Shop<'_>, round: &Round, ended: &Finished, was_hit: bool, known:
     let inherited = ended.code == Some(2) && was_hit;
     ensure!(ended.code.is_none() || inherited || !shop.is_locked()?, "it left the release locked");
     let expected: &[i32] = if round.is_broken { &[3, 4] } else { &[0] };
-    ensure!(was_hit || ended.code.is_some_and(|code| expected.contains(&code)), "undisturbed, it should have exited {expected:?}");
+    ensure!(
+        was_hit || ended.code.is_some_and(|code| expected.contains(&code)),
+        "undisturbed, it should have exited {expected:?}"
+    );
 
     let mut present = BTreeMap::new();
     let kinds = ["deployments", "statefulsets", "daemonsets"].map(|kind| ("apis/apps/v1", kind));
@@ -107,7 +124,8 @@ fn check(shop: &Shop<'_>, round: &Round, ended: &Finished, was_hit: bool, known:
         let kept = objects.iter().filter(|object| !is_terminating(object));
         present.extend(kept.map(|object| (format!("{kind}/{}", name(object)), uid(object).to_owned())));
     }
-    let lost: Vec<_> = known.iter().filter(|(object, uid)| present.get(*object) != Some(uid)).map(|(object, _)| object).collect();
+    let lost: Vec<_> =
+        known.iter().filter(|(object, uid)| present.get(*object) != Some(uid)).map(|(object, _)| object).collect();
     ensure!(lost.is_empty(), "{lost:?} went or were made anew");
     *known = present;
     Ok(())

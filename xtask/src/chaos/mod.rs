@@ -33,20 +33,29 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let plimsoll = std::path::absolute(args.plimsoll.map_or_else(crate::cargo::build_plimsoll, Ok)?)?;
+    let plimsoll = std::path::absolute(args.plimsoll.map_or_else(crate::differential::build, Ok)?)?;
     let helms = [Tool::Helm3.find()?, Tool::Helm4.find()?];
     let cluster = Cluster::builder().start()?;
     cluster.add_storage_class("disk", "WaitForFirstConsumer", "Delete")?;
-    let (started, tally, lanes) = (Instant::now(), Mutex::new(BTreeMap::<String, usize>::new()), usize::from(args.lanes));
+    let (started, tally, lanes) =
+        (Instant::now(), Mutex::new(BTreeMap::<String, usize>::new()), usize::from(args.lanes));
     let note = |what: String| *tally.lock().expect("no lane panics").entry(what).or_default() += 1;
     let failures: Vec<_> = std::thread::scope(|scope| {
         let run = |number: usize| {
             let shop = Shop::new(&cluster, &plimsoll, &helms[number % 2])?;
             let kills = (args.kills + number) / lanes;
-            lane::run(&shop, kills, fastrand::Rng::with_seed(args.seed.wrapping_mul(1000).wrapping_add(number as u64)), &note)
+            lane::run(
+                &shop,
+                kills,
+                fastrand::Rng::with_seed(args.seed.wrapping_mul(1000).wrapping_add(number as u64)),
+                &note,
+            )
         };
         let threads: Vec<_> = (0..lanes).map(|number| scope.spawn(move || run(number))).collect();
-        threads.into_iter().filter_map(|thread| thread.join().unwrap_or_else(|_| Err(anyhow!("a lane panicked"))).err()).collect()
+        threads
+            .into_iter()
+            .filter_map(|thread| thread.join().unwrap_or_else(|_| Err(anyhow!("a lane panicked"))).err())
+            .collect()
     });
     tally.lock().expect("no lane panics").iter().for_each(|(what, count)| println!("{count:4}  {what}"));
     failures.iter().for_each(|failure| println!("\nFAILED: {failure:#}"));

@@ -50,7 +50,8 @@ fn events_of(client: &Client, workload: &ObjectKey, uid: &str) -> Vec<Value> {
 }
 
 fn log(client: &Client, workload: &ObjectKey, pod: &Pod) -> Option<Vec<String>> {
-    let container = pod.trouble.as_ref()?.container.as_ref().filter(|_| pod.started || pod.finished || pod.restarts > 0)?;
+    let container =
+        pod.trouble.as_ref()?.container.as_ref().filter(|_| pod.started || pod.finished || pod.restarts > 0)?;
     let path = format!("/api/v1/namespaces/{}/pods/{}/log", encode(&workload.namespace), encode(&pod.name));
     let request =
         Request::get(path).query("container", container).query("tailLines", LOG_LINES).query("limitBytes", LOG_BYTES);

@@ -34,7 +34,8 @@ impl Session<'_> {
     ) -> Result<(Forecast, Record), DeployError> {
         self.tell(Event::Planning { rollback_to: None });
         let (client, snapshot) = (self.working_client(), self.snapshot()?);
-        let mut prediction = predict::upgrade(&client, upgrade, history, snapshot, Default::default(), &self.working())?;
+        let mut prediction =
+            predict::upgrade(&client, upgrade, history, snapshot, Default::default(), &self.working())?;
         let record = prediction.record.take().ok_or_else(|| DeployError::Other("helm rendered nothing".to_owned()))?;
         let mut forecast = self.simulate(prediction, options)?;
         if !options.only.is_empty() {

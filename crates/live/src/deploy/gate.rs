@@ -25,7 +25,8 @@ pub fn against_upgrade(forecast: &Forecast, options: &Options) -> Vec<String> {
         let key = workload.key;
         let holds_any = workload.replaced.iter().any(|pod| pod.node.is_some());
         let lost = unsaved(workload).filter(|_| holds_any);
-        objections.extend(lost.map(|what| format!("{key} would lose {what}; to go ahead, pass --allow-state-loss {key}")));
+        objections
+            .extend(lost.map(|what| format!("{key} would lose {what}; to go ahead, pass --allow-state-loss {key}")));
     }
     objections
 }
@@ -33,7 +34,8 @@ pub fn against_upgrade(forecast: &Forecast, options: &Options) -> Vec<String> {
 /// The workloads that a rollback is not held to: accepted ones, and stuck ones that it does not touch.
 pub fn excused_from_rollback(forecast: &Forecast, options: &Options) -> Vec<ObjectKey> {
     let is_stuck_anyway = |planned: &WorkloadPlan| planned.edit == EditKind::Unchanged && stalls(planned);
-    let excused = forecast.plan.workloads.iter().filter(|planned| options.accepts(&planned.key) || is_stuck_anyway(planned));
+    let excused =
+        forecast.plan.workloads.iter().filter(|planned| options.accepts(&planned.key) || is_stuck_anyway(planned));
     excused.map(|planned| planned.key).collect()
 }
 
@@ -54,12 +56,20 @@ pub fn against_rollback(forecast: &Forecast, excused: &[ObjectKey], now: &Sighti
 pub fn against_reconcile(forecast: &Forecast, now: &Sightings) -> Vec<String> {
     let objection = |workload: &WorkloadPlan| {
         let pods = serving_replaced(workload, now);
-        let why = if workload.edit == EditKind::Deleted { "it is deleted".to_owned() } else { workload.changes.join(", ") };
+        let why =
+            if workload.edit == EditKind::Deleted { "it is deleted".to_owned() } else { workload.changes.join(", ") };
         let why = if why.is_empty() { "they are not of the template that it has now".to_owned() } else { why };
         (!pods.is_empty()).then(|| format!("{} would lose serving pods ({}): {why}", workload.key, pods.join(", ")))
     };
     let displaced = forecast.plan.displaced.iter().map(|pod| format!("pod {} would be preempted", pod.name));
-    forecast.plan.workloads.iter().filter(|planned| planned.hook.is_none()).filter_map(objection).chain(displaced).collect()
+    forecast
+        .plan
+        .workloads
+        .iter()
+        .filter(|planned| planned.hook.is_none())
+        .filter_map(objection)
+        .chain(displaced)
+        .collect()
 }
 
 fn will_not_land(forecast: &Forecast, is_excused: impl Fn(&WorkloadPlan) -> bool) -> Vec<String> {

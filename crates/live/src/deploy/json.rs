@@ -31,6 +31,7 @@ pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
         Value::Array(list) => list.iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect(),
         leaf => return vec![(String::new(), leaf)],
     };
-    let below = |(key, child): (String, _)| leaves(child).into_iter().map(move |(path, leaf)| (format!("/{key}{path}"), leaf));
+    let below =
+        |(key, child): (String, _)| leaves(child).into_iter().map(move |(path, leaf)| (format!("/{key}{path}"), leaf));
     children.into_iter().flat_map(below).collect()
 }

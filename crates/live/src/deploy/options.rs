@@ -7,7 +7,6 @@ use objects::ObjectKey;
 use objects::apply::scope::Only;
 use objects::config::Config;
 
-
 use crate::helm::Helm;
 
 #[derive(Debug, Clone, Default)]
@@ -95,7 +94,8 @@ impl FromStr for Named {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
+        let parts =
+            text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
         let (kind, name) = parts.ok_or("expected KIND/NAME, such as Deployment/api")?;
         Ok(Self { kind: kind.to_owned(), name: name.to_owned() })
     }

@@ -8,14 +8,23 @@ use super::{Checked, Choice, Diagnosis, Forecast, Holder, Progress, Recovery};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Event<'a> {
-    WaitingForLock { holder: &'a Holder, now: Timestamp },
+    WaitingForLock {
+        holder: &'a Holder,
+        now: Timestamp,
+    },
     Locked,
     Recovered(&'a Recovery),
     SearchingValues,
     FoundValues(&'a [Choice]),
-    Planning { rollback_to: Option<u32> },
+    Planning {
+        rollback_to: Option<u32>,
+    },
     Planned(&'a Forecast),
-    RunningHelm { revision: u32, rollback_to: Option<u32>, time: Duration },
+    RunningHelm {
+        revision: u32,
+        rollback_to: Option<u32>,
+        time: Duration,
+    },
     /// A workload or a hook stands differently from before.
     Progress(&'a Progress),
     Failed(&'a str),

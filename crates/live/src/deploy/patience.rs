@@ -53,7 +53,9 @@ impl Patience {
                 is_certain |= match pod.trouble_kind() {
                     Some(TroubleKind::Pull) => lasted >= limit,
                     Some(TroubleKind::CrashLoop) => lasted >= limit && all_is_still,
-                    Some(TroubleKind::Unschedulable) => lasted >= self.limit && all_is_still && no_node_is_coming(key, pod),
+                    Some(TroubleKind::Unschedulable) => {
+                        lasted >= self.limit && all_is_still && no_node_is_coming(key, pod)
+                    }
                     _ => lasted >= slow,
                 };
             }
@@ -73,8 +75,18 @@ mod tests {
         let pods = vec![Pod::read(&json!({"metadata": {"uid": name}, "status": status}))];
         let (uid, templates) = (format!("{name}-owner"), Default::default());
         let (complete, finished, gave_up, complaint) = (false, false, false, None);
-        let seen =
-            Seen { uid, generation: 1, desired: 1, serving: 0, complete, finished, gave_up, complaint, pods, templates };
+        let seen = Seen {
+            uid,
+            generation: 1,
+            desired: 1,
+            serving: 0,
+            complete,
+            finished,
+            gave_up,
+            complaint,
+            pods,
+            templates,
+        };
         (ObjectKey::new("Deployment.apps", "shop", name), seen)
     }
 

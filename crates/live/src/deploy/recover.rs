@@ -91,8 +91,16 @@ impl Session<'_> {
         let latest = self.latest(history)?;
         let now = workload::read_all(&self.working_client(), &Intended::all_in(latest)?)?;
         // A first install has nothing before it. Going "back" to itself applies the rest of it.
-        let target = workload::last_that_ran(history, &now, |_| false).or((was == Status::PendingInstall).then_some(latest));
-        self.roll_back(lock, (helm, &Flags::default()), history, target.map(|record| record.revision), options, outcome);
+        let target =
+            workload::last_that_ran(history, &now, |_| false).or((was == Status::PendingInstall).then_some(latest));
+        self.roll_back(
+            lock,
+            (helm, &Flags::default()),
+            history,
+            target.map(|record| record.revision),
+            options,
+            outcome,
+        );
         outcome.ending = match outcome.ending {
             Ending::RolledBack => Ending::Recovered,
             Ending::NeedsPerson if self.settings.dry_run => Ending::Refused,
@@ -112,7 +120,11 @@ impl Session<'_> {
 
     /// Reads the release, and marks it failed if a dead helm left it pending. `None`, with the reason in `outcome`,
     /// when it must be left alone.
-    pub(super) fn recovered(&self, claim: Option<Claim>, outcome: &mut Outcome) -> Result<Option<History>, DeployError> {
+    pub(super) fn recovered(
+        &self,
+        claim: Option<Claim>,
+        outcome: &mut Outcome,
+    ) -> Result<Option<History>, DeployError> {
         let client = self.working_client();
         loop {
             let history = self.release.history(&client)?;
@@ -128,8 +140,9 @@ impl Session<'_> {
                 outcome.end(Ending::Refused, format!("{state}, and the helm that wrote it may still be running"));
                 let left = self.settings.stale_after.saturating_sub(age).as_secs().div_ceil(60);
                 let recover = self.command("recover");
-                outcome.next =
-                    Some(format!("In {left} min it counts as stale. If you know that helm is dead: {recover} --stale-after 0s"));
+                outcome.next = Some(format!(
+                    "In {left} min it counts as stale. If you know that helm is dead: {recover} --stale-after 0s"
+                ));
                 return Ok(None);
             };
             let recovery = Recovery { revision, was, age, proof, orphans: orphans(&client, &history, pending)? };
@@ -168,7 +181,8 @@ impl Session<'_> {
         failed: u32,
         deployed: Option<u32>,
     ) -> Result<(), DeployError> {
-        let has_none = history.records.iter().all(|record| record.revision == failed || record.status != Status::Deployed);
+        let has_none =
+            history.records.iter().all(|record| record.revision == failed || record.status != Status::Deployed);
         let earlier = deployed.and_then(|revision| history.get(revision));
         if let Some(earlier) = earlier.filter(|earlier| has_none && earlier.status == Status::Superseded) {
             self.release.mark(client, earlier, Status::Deployed, None)?;

@@ -130,10 +130,13 @@ impl Watch<'_> {
                     }
                 }
                 Err(_) if was_failing || deadline.has_passed() => {}
-                Err(error) => self.session.tell(Event::Warning(&format!("cannot read the workloads, still trying: {error}"))),
+                Err(error) => {
+                    self.session.tell(Event::Warning(&format!("cannot read the workloads, still trying: {error}")))
+                }
             }
             was_failing = looked.is_err();
-            let pause = deadline.within((started.elapsed() / 10).clamp(Duration::from_millis(300), Duration::from_secs(2)));
+            let pause =
+                deadline.within((started.elapsed() / 10).clamp(Duration::from_millis(300), Duration::from_secs(2)));
             while pause.sleep(crate::deadline::TICK) && (helm_is_done || helm_end.get().is_none()) {}
             if deadline.has_passed() || lock.is_taken() {
                 return Stop::Ended;
@@ -180,7 +183,9 @@ impl Watch<'_> {
 
     fn waiting(&self, helm_is_done: bool) -> impl Iterator<Item = &Intended> {
         self.rollout.intended.iter().filter(move |intended| {
-            self.is_applied(intended, helm_is_done) && !self.rollout.excused.contains(&intended.key) && !self.is_done(intended)
+            self.is_applied(intended, helm_is_done)
+                && !self.rollout.excused.contains(&intended.key)
+                && !self.is_done(intended)
         })
     }
 
@@ -203,7 +208,8 @@ impl Watch<'_> {
         let plan = self.rollout.plan;
         self.patience.hopeless(&waiting, Instant::now(), |key, pod| {
             let mut foreseen = plan.workloads.iter().filter(|planned| planned.key == *key);
-            foreseen.any(|planned| planned.verdict >= Verdict::MayStall && planned.causes.contains(&Cause::Unschedulable))
+            foreseen
+                .any(|planned| planned.verdict >= Verdict::MayStall && planned.causes.contains(&Cause::Unschedulable))
                 || diagnosis::autoscaler_declined(client, key, pod)
         })
     }

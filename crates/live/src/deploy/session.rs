@@ -149,7 +149,9 @@ impl<'a> Session<'a> {
                 Err(ApiError::NotFound(status)) if status.body["details"]["kind"] == "namespaces" => {
                     if !std::mem::take(&mut create_namespace) {
                         let message = format!("there is no namespace {:?}", self.release.namespace);
-                        return Err(DeployError::Other(format!("{message}; to install into it, pass --create-namespace")));
+                        return Err(DeployError::Other(format!(
+                            "{message}; to install into it, pass --create-namespace"
+                        )));
                     }
                     self.create_namespace()?;
                     continue;

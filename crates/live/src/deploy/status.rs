@@ -82,13 +82,17 @@ impl ReleaseStatus {
         let advice = match latest {
             _ if matches!(lock, LockState::Held(_)) => Advice::Wait,
             None => Advice::Install,
-            Some(latest) if latest.status.is_pending() => match recover::proof(latest, claim.as_ref(), now, stale_after) {
-                Some(_) => Advice::Recover,
-                None => Advice::WaitForHelm(stale_after.saturating_sub(recover::age(latest, now))),
-            },
+            Some(latest) if latest.status.is_pending() => {
+                match recover::proof(latest, claim.as_ref(), now, stale_after) {
+                    Some(_) => Advice::Recover,
+                    None => Advice::WaitForHelm(stale_after.saturating_sub(recover::age(latest, now))),
+                }
+            }
             Some(latest) if latest.status == Status::Uninstalling => Advice::Uninstall,
             Some(latest) if latest.status == Status::Deployed && all_complete => Advice::Healthy,
-            Some(latest) if last_good.map_or(all_complete, |good| good.revision != latest.revision) => Advice::Reconcile,
+            Some(latest) if last_good.map_or(all_complete, |good| good.revision != latest.revision) => {
+                Advice::Reconcile
+            }
             Some(_) => Advice::Fix,
         };
         let describe = |record: &Record| Revision {
@@ -97,6 +101,14 @@ impl ReleaseStatus {
             chart: record.chart.clone(),
             age: recover::age(record, now),
         };
-        Ok(Self { release, now, lock, latest: latest.map(describe), last_good: last_good.map(describe), workloads, advice })
+        Ok(Self {
+            release,
+            now,
+            lock,
+            latest: latest.map(describe),
+            last_good: last_good.map(describe),
+            workloads,
+            advice,
+        })
     }
 }

@@ -98,7 +98,9 @@ impl Session<'_> {
 
         let (revision, deployed) = (record.revision, history.deployed().map(|deployed| deployed.revision));
         if !lock.announce(revision, None, deployed, &self.working().within(self.settings.lease)) {
-            return Err(DeployError::Other("the lock was lost before helm could start; nothing was changed".to_owned()));
+            return Err(DeployError::Other(
+                "the lock was lost before helm could start; nothing was changed".to_owned(),
+            ));
         }
         let state = |history: &History| history.latest().map(|latest| (latest.revision, latest.status));
         if state(&self.release.history(&client)?) != state(history) {
@@ -107,7 +109,9 @@ impl Session<'_> {
         }
         let working = self.working();
         if working.left() < self.settings.deadline / 10 {
-            return Err(DeployError::Other("too little of --deadline is left to start helm; nothing was changed".into()));
+            return Err(DeployError::Other(
+                "too little of --deadline is left to start helm; nothing was changed".into(),
+            ));
         }
         let may_roll_back = options.on_failure == OnFailure::Rollback && good.is_some();
         let deadline = if may_roll_back { working.leaving(working.left() / 3) } else { working };
@@ -127,7 +131,9 @@ impl Session<'_> {
                 outcome.reasons = outcome.workloads.iter().flat_map(|checked| checked.surprises.clone()).collect();
                 outcome.ending = if outcome.reasons.is_empty() { Ending::Deployed } else { Ending::NeedsPerson };
                 outcome.next = (outcome.ending == Ending::NeedsPerson).then(|| {
-                    format!("Revision {revision} is deployed and complete, and was kept: a rollback brings no pod back.")
+                    format!(
+                        "Revision {revision} is deployed and complete, and was kept: a rollback brings no pod back."
+                    )
                 });
                 Ok(())
             }

@@ -81,7 +81,8 @@ fn escaped(text: &str) -> String {
 
 #[test]
 fn no_form_of_a_secret_survives() {
-    let manifest = "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: aHVudGVyMg==}, stringData: {b: 'pa\"ss'}}";
+    let manifest =
+        "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: aHVudGVyMg==}, stringData: {b: 'pa\"ss'}}";
     let record = Record { manifest: format!("---\n{manifest}\n"), ..Record::default() };
     let said = r#"cannot patch: aHVudGVyMg== hunter2 pa"ss pa\"ss pa\\\"ss cGEic3M="#;
     assert_eq!(without_secrets(said, &record), format!("cannot patch:{}", " (hidden)".repeat(6)));

@@ -45,7 +45,9 @@ impl Session<'_> {
                 };
             }
             Ok(Settled::Overtaken(revision)) => {
-                outcome.reasons.push(format!("another helm has written revision {revision} since, so all was left to it"));
+                outcome
+                    .reasons
+                    .push(format!("another helm has written revision {revision} since, so all was left to it"));
                 outcome.next = Some(self.command("status"));
                 return Ok(());
             }
@@ -60,7 +62,14 @@ impl Session<'_> {
         if planned.options.on_failure == OnFailure::Keep || self.is_cancelled() {
             self.keep("nothing was rolled back", outcome);
         } else {
-            self.roll_back(lock, (&planned.upgrade.helm, &planned.upgrade.flags), &history, good, planned.options, outcome);
+            self.roll_back(
+                lock,
+                (&planned.upgrade.helm, &planned.upgrade.flags),
+                &history,
+                good,
+                planned.options,
+                outcome,
+            );
         }
         Ok(())
     }
@@ -111,7 +120,10 @@ impl Session<'_> {
             None => self.keep("there is no revision that ran to go back to, so all was kept", outcome),
             Some(target) => {
                 if let Err(error) = self.roll_back_to(lock, helm, history, target, options, outcome) {
-                    self.keep(format!("the rollback to revision {} could not start: {error}", target.revision), outcome);
+                    self.keep(
+                        format!("the rollback to revision {} could not start: {error}", target.revision),
+                        outcome,
+                    );
                 }
             }
         }
@@ -155,7 +167,8 @@ impl Session<'_> {
             // Its wait matters only to hooks, and would be one more way to be left pending.
             let has_hooks = target.hooks.iter().any(|hook| hook.events.iter().any(|event| event == "post-rollback"));
             let helm_waits = has_hooks && options.wait.is_some() && excused.is_empty();
-            let rollout = Rollout { record: target, intended, before, plan: &forecast.plan, excused, helm_waits, options };
+            let rollout =
+                Rollout { record: target, intended, before, plan: &forecast.plan, excused, helm_waits, options };
             self.run_rollback(lock, (helm, flags), history, &rollout, outcome)?;
         }
         outcome.rollback_plan = Some(forecast);

@@ -175,7 +175,12 @@ impl Report {
         for found in &self.diagnoses {
             let pod = found.pod.as_ref().map(|pod| format!("pod {pod}")).unwrap_or_default();
             let log = (!found.log.is_empty()).then(|| format!("last log lines:\n  {}", found.log.join("\n  ")));
-            findings.push(list(Tone::Bad, &found.workload, &pod, &found.events.iter().cloned().chain(log).collect::<Vec<_>>()));
+            findings.push(list(
+                Tone::Bad,
+                &found.workload,
+                &pod,
+                &found.events.iter().cloned().chain(log).collect::<Vec<_>>(),
+            ));
         }
         let values: Vec<_> = self.values.iter().map(Value::sentence).collect();
         findings.extend(list(Tone::Plain, "Values", "the latest revision's, but", &values).filled());
@@ -194,16 +199,20 @@ impl Report {
         let back = self.rolled_back_to.map(|to| format!("back on revision {to}"));
         match self.outcome {
             Result::Deployed => (Tone::Good, "DEPLOYED", format!("{name}{revision}, verified in {took}")),
-            Result::Recovered => {
-                (Tone::Good, "RECOVERED", format!("{name} is {}", back.as_deref().unwrap_or("unlocked; no pod was touched")))
-            }
+            Result::Recovered => (
+                Tone::Good,
+                "RECOVERED",
+                format!("{name} is {}", back.as_deref().unwrap_or("unlocked; no pod was touched")),
+            ),
             Result::NothingToDo => (Tone::Good, "NOTHING TO DO", format!("for {name}")),
             Result::WouldProceed => {
                 let end = back.map(|back| format!(" and end {back}")).unwrap_or_default();
                 (Tone::Good, "DRY RUN", format!("{name} would go ahead{end}; nothing was changed"))
             }
             Result::Refused => (Tone::Bad, "REFUSED", format!("nothing was applied to {name}")),
-            Result::RolledBack => (Tone::Bad, "ROLLED BACK", format!("{name} is {}, after {took}", back.unwrap_or_default())),
+            Result::RolledBack => {
+                (Tone::Bad, "ROLLED BACK", format!("{name} is {}, after {took}", back.unwrap_or_default()))
+            }
             Result::NeedsPerson => (Tone::Bad, "FAILED", format!("{name}{revision} needs a person, after {took}")),
         }
     }
@@ -223,8 +232,17 @@ impl From<&deploy::Recovery> for Recovery {
 
 impl Recovery {
     pub fn sentence(&self) -> String {
-        let why = if self.proof == "lease" { "the run that wrote it has lost its lock" } else { "that is past --stale-after" };
-        format!("revision {} was {} for {}, and {why}", self.revision, self.was, span(Duration::from_secs(self.age_seconds)))
+        let why = if self.proof == "lease" {
+            "the run that wrote it has lost its lock"
+        } else {
+            "that is past --stale-after"
+        };
+        format!(
+            "revision {} was {} for {}, and {why}",
+            self.revision,
+            self.was,
+            span(Duration::from_secs(self.age_seconds))
+        )
     }
 }
 
@@ -237,7 +255,10 @@ impl From<&Choice> for Value {
 
 impl Value {
     pub fn sentence(&self) -> String {
-        let value = self.value.as_ref().map_or(if self.unset { " unset," } else { "" }.to_owned(), |value| format!("={value},"));
+        let value = self
+            .value
+            .as_ref()
+            .map_or(if self.unset { " unset," } else { "" }.to_owned(), |value| format!("={value},"));
         format!("{}{value} as in revision {}", self.path, self.revision)
     }
 }
@@ -268,7 +289,16 @@ impl DeployedWorkload {
             format!("{verdict}, replaces {least}{}", text::count(removed.max as usize, "pod"))
         });
         let replaced = self.pods_removed.to_string();
-        Row { tone, cells: vec![self.live.title(), result.to_owned(), self.live.counts(), replaced, predicted.unwrap_or_default()] }
+        Row {
+            tone,
+            cells: vec![
+                self.live.title(),
+                result.to_owned(),
+                self.live.counts(),
+                replaced,
+                predicted.unwrap_or_default(),
+            ],
+        }
     }
 }
 

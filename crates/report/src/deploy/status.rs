@@ -91,7 +91,9 @@ impl Status {
                 Advice::Wait => "deploying",
                 Advice::WaitForHelm(_) | Advice::Recover => "pending",
                 Advice::Uninstall => "uninstalling",
-                Advice::Reconcile | Advice::Fix if latest.as_ref().is_some_and(|one| one.status == "deployed") => "degraded",
+                Advice::Reconcile | Advice::Fix if latest.as_ref().is_some_and(|one| one.status == "deployed") => {
+                    "degraded"
+                }
                 Advice::Reconcile | Advice::Fix => "failed",
             },
             time: status.now.round(jiff::Unit::Second).unwrap_or(status.now),
@@ -113,12 +115,21 @@ impl Status {
             "deploying" => Tone::Warn,
             _ => Tone::Bad,
         };
-        let latest = self.latest.as_ref().map_or("has no revision".to_owned(), |latest| format!("is at {}", latest.sentence()));
-        let mut outline = Outline::new(tone, self.state.to_uppercase(), format!("{} in {} {latest}", self.release, self.namespace));
-        outline.table = Table::of(&["Workload", "State", "Pods", "Intended", "Serving"], self.workloads.iter().flat_map(rows).collect());
-        let lasting = |since: Option<Timestamp>| since.map(|at| format!(" (for {})", span(elapsed(at, self.time)))).unwrap_or_default();
+        let latest =
+            self.latest.as_ref().map_or("has no revision".to_owned(), |latest| format!("is at {}", latest.sentence()));
+        let mut outline =
+            Outline::new(tone, self.state.to_uppercase(), format!("{} in {} {latest}", self.release, self.namespace));
+        outline.table = Table::of(
+            &["Workload", "State", "Pods", "Intended", "Serving"],
+            self.workloads.iter().flat_map(rows).collect(),
+        );
+        let lasting = |since: Option<Timestamp>| {
+            since.map(|at| format!(" (for {})", span(elapsed(at, self.time)))).unwrap_or_default()
+        };
         let mut blocking = Block::new(Tone::Bad, "Blocking", "");
-        for (workload, blocker) in self.workloads.iter().filter_map(|workload| Some((workload, workload.blocker.as_ref()?))) {
+        for (workload, blocker) in
+            self.workloads.iter().filter_map(|workload| Some((workload, workload.blocker.as_ref()?)))
+        {
             blocking.line(0, format!("{}{}: {}", workload.title(), lasting(blocker.since), blocker.sentence()));
         }
         outline.findings.extend(blocking.filled());
@@ -148,7 +159,8 @@ fn rows(workload: &LiveWorkload) -> Vec<Row> {
     let mut head = vec![workload.title(), workload.state().to_owned(), workload.counts()];
     let mut rows = Vec::new();
     for image in &workload.images {
-        let serving = if image.serving == [image.intended.as_str()] { "the same".to_owned() } else { image.serving.join(", ") };
+        let serving =
+            if image.serving == [image.intended.as_str()] { "the same".to_owned() } else { image.serving.join(", ") };
         let head = std::mem::replace(&mut head, vec![String::new(); 3]);
         rows.push(Row { tone, cells: [head, vec![image.intended.clone(), serving]].concat() });
     }
@@ -172,7 +184,9 @@ fn next(status: &ReleaseStatus) -> Option<Next> {
             "deploy a fix, or keep what is serving and make that the deployed revision".to_owned(),
             format!("plimsoll reconcile {name} CHART"),
         ),
-        Advice::Fix => ("put right what is blocking, or deploy a fix".to_owned(), format!("plimsoll deploy {name} CHART")),
+        Advice::Fix => {
+            ("put right what is blocking, or deploy a fix".to_owned(), format!("plimsoll deploy {name} CHART"))
+        }
         Advice::Uninstall => ("an uninstall was begun; to finish it".to_owned(), format!("helm uninstall {name}")),
     };
     Some(Next { why, command: format!("{command} -n {namespace}") })

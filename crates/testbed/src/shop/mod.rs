@@ -148,7 +148,9 @@ impl<'a> Shop<'a> {
 
     /// The image tag of each of a workload's ready pods.
     pub fn serving(&self, workload: &str) -> Result<Vec<String>> {
-        let tag = |pod: &Value| Some(text(&array(&pod["spec"]["containers"]).first()?["image"]).rsplit(':').next()?.to_owned());
+        let tag = |pod: &Value| {
+            Some(text(&array(&pod["spec"]["containers"]).first()?["image"]).rsplit(':').next()?.to_owned())
+        };
         Ok(self.pods(workload)?.iter().filter(|pod| is_ready(pod)).filter_map(tag).collect())
     }
 
@@ -178,7 +180,8 @@ impl<'a> Shop<'a> {
         let listed = Command::new("ps").args(["-o", "pid=,args=", "-p", &pids]).output()?.stdout;
         // An id may have gone to another process since, but not to one that runs out of this folder.
         let (listed, folder) = (String::from_utf8_lossy(&listed), format!("{}/", self.folder.display()));
-        let alive = listed.lines().filter(|line| line.contains(&folder)).filter_map(|line| line.split_whitespace().next());
+        let alive =
+            listed.lines().filter(|line| line.contains(&folder)).filter_map(|line| line.split_whitespace().next());
         Ok(alive.filter_map(|pid| Some((pid.parse().ok()?, started.contains(&(pid, "writes"))))).collect())
     }
 

@@ -203,8 +203,11 @@ impl Shared {
         };
         lease.hold(&self.run, &self.who, now, self.duration);
         lease.set_claim(claim.as_ref());
-        let stored =
-            if lease.is_stored() { client.replace(&lease.0, Write::Real) } else { client.create(&lease.0, Write::Real) }?;
+        let stored = if lease.is_stored() {
+            client.replace(&lease.0, Write::Real)
+        } else {
+            client.create(&lease.0, Write::Real)
+        }?;
         let mut state = lock(&self.state);
         (state.renewed, state.claim_is_stored) = (Some(sent), state.claim == claim);
         Ok(Lease(stored))

@@ -59,7 +59,8 @@ impl Session<'_> {
             let mut objections = gate::against_reconcile(&planned.forecast, &now);
             if !objections.is_empty() {
                 objections.extend(Intended::all_in(&planned.record)?.iter().filter_map(|one| difference(one, &now)));
-                outcome.next = Some("Pass the chart that is serving, or the values that it needs with --set.".to_owned());
+                outcome.next =
+                    Some("Pass the chart that is serving, or the values that it needs with --set.".to_owned());
             }
             self.carry_out(lock, planned, objections, outcome)
         })
@@ -100,7 +101,8 @@ fn with_values(upgrade: &Upgrade, values: &Value) -> Result<Upgrade, HelmError> 
 
 /// The template of most of the pods that serve.
 fn serving_template(seen: &Seen) -> Option<&Value> {
-    let serving = |revision: &String| seen.pods.iter().filter(|pod| pod.is_serving() && pod.revision == *revision).count();
+    let serving =
+        |revision: &String| seen.pods.iter().filter(|pod| pod.is_serving() && pod.revision == *revision).count();
     let most = seen.templates.iter().max_by_key(|(revision, _)| serving(revision));
     most.filter(|(revision, _)| serving(revision) > 0).map(|(_, template)| template)
 }
@@ -124,7 +126,9 @@ fn distance(rendered: &Intended, seen: &Seen) -> usize {
 fn difference(rendered: &Intended, now: &Sightings) -> Option<String> {
     let changes = apply::diff_templates(serving_template(now.get(&rendered.key)?)?, &rendered.template);
     let describe = |change: &apply::FieldChange| match (change.path.to_string(), &change.before, &change.after) {
-        (path, Some(serving), Some(rendered)) if path.ends_with(".image") => format!("{path} ({serving}, not {rendered})"),
+        (path, Some(serving), Some(rendered)) if path.ends_with(".image") => {
+            format!("{path} ({serving}, not {rendered})")
+        }
         (path, ..) => path,
     };
     let fields: Vec<String> = changes.iter().take(SHOWN_DIFFERENCES).map(describe).collect();
@@ -142,7 +146,9 @@ fn choices(found: &values::Found, latest: &Record, now: &Sightings) -> Vec<Choic
             value: value.and_then(|value| match value {
                 Value::String(text) => Some(text.clone()).filter(is_in_an_image),
                 Value::Bool(_) | Value::Null => Some(value.to_string()),
-                Value::Number(number) => Some(number.to_string()).filter(|text| text.len() <= 3 || is_in_an_image(text)),
+                Value::Number(number) => {
+                    Some(number.to_string()).filter(|text| text.len() <= 3 || is_in_an_image(text))
+                }
                 _ => None,
             }),
             unset: value.is_none(),

@@ -25,7 +25,8 @@ pub fn search<E>(
     records: &[&Record],
     mut distance: impl FnMut(&Value) -> Result<Option<usize>, E>,
 ) -> Result<Found, E> {
-    let mut found = Found { values: records.first().map_or_else(|| json!({}), |latest| given(latest)), taken: Vec::new() };
+    let mut found =
+        Found { values: records.first().map_or_else(|| json!({}), |latest| given(latest)), taken: Vec::new() };
     let mut best = distance(&found.values)?.unwrap_or(usize::MAX);
     let mut tried = BTreeSet::from([found.values.to_string()]);
     let branches = branches(records);
@@ -59,13 +60,15 @@ fn branches(records: &[&Record]) -> Vec<(Path, u32, Option<Value>)> {
         own.extend(differing(Some(&given(latest)), Some(&given(record))));
         defaults.extend(differing(Some(&latest.chart_values), Some(&record.chart_values)));
     }
-    let parents: BTreeSet<Path> = own.iter().flat_map(|path| (0..=path.len()).map(|end| path[..end].to_vec())).collect();
+    let parents: BTreeSet<Path> =
+        own.iter().flat_map(|path| (0..=path.len()).map(|end| path[..end].to_vec())).collect();
     let mut paths: Vec<Path> = parents.into_iter().collect();
     // Taking everything from one revision comes last, since it changes the most.
     paths.sort_by_key(|path| (path.is_empty(), path.len()));
     let mut branches = Vec::new();
     for path in paths {
-        branches.extend(records.iter().map(|record| (path.clone(), record.revision, at(&given(record), &path).cloned())));
+        branches
+            .extend(records.iter().map(|record| (path.clone(), record.revision, at(&given(record), &path).cloned())));
     }
     // An older chart's default can be had by passing it.
     for path in defaults {
@@ -83,7 +86,8 @@ pub fn differing(one: Option<&Value>, other: Option<&Value>) -> Vec<Path> {
     } else if !is_map(one) || !is_map(other) {
         return vec![Path::new()];
     }
-    let keys: BTreeSet<&String> = one.iter().chain(&other).filter_map(|side| side.as_object()).flat_map(|map| map.keys()).collect();
+    let keys: BTreeSet<&String> =
+        one.iter().chain(&other).filter_map(|side| side.as_object()).flat_map(|map| map.keys()).collect();
     let below = |key: &String| {
         let paths = differing(one.and_then(|map| map.get(key)), other.and_then(|map| map.get(key)));
         paths.into_iter().map(|path| [vec![key.clone()], path].concat()).collect::<Vec<_>>()

@@ -176,7 +176,10 @@ impl Seen {
 /// An object's key, in the release's namespace unless it names another.
 pub fn key_in(object: &Value, record: &Record) -> ObjectKey {
     let key = ObjectKey::of(object);
-    ObjectKey { namespace: if key.namespace.is_empty() { objects::name(&record.namespace) } else { key.namespace }, ..key }
+    ObjectKey {
+        namespace: if key.namespace.is_empty() { objects::name(&record.namespace) } else { key.namespace },
+        ..key
+    }
 }
 
 pub fn read_all<'a>(client: &Client, all: impl IntoIterator<Item = &'a Intended>) -> Result<Sightings, ApiError> {

@@ -51,7 +51,8 @@ impl Pod {
     pub fn read(pod: &Value) -> Self {
         let (metadata, phase) = (&pod["metadata"], text(&pod["status"]["phase"]));
         let labels = &metadata["labels"];
-        let (ready, terminating) = (condition(pod, "Ready", "True").is_some(), !metadata["deletionTimestamp"].is_null());
+        let (ready, terminating) =
+            (condition(pod, "Ready", "True").is_some(), !metadata["deletionTimestamp"].is_null());
         let revision = labels["controller-revision-hash"].as_str().or(labels["pod-template-hash"].as_str());
         Self {
             name: text(&metadata["name"]).to_owned(),

@@ -106,8 +106,10 @@ pub(super) fn judge(object: &Value, revisions: &[Value], pods: &[Value]) -> Seen
 fn judge_job(job: &Value, seen: &mut Seen) {
     let spec = &job["spec"];
     let failed = condition(job, "Failed", "True");
-    let started = seen.pods.iter().filter(|pod| pod.started && pod.trouble_kind() < Some(super::TroubleKind::CrashLoop));
-    let wanted = count(&spec["parallelism"]).min(spec["completions"].as_u64().map_or(u32::MAX, |_| count(&spec["completions"])));
+    let started =
+        seen.pods.iter().filter(|pod| pod.started && pod.trouble_kind() < Some(super::TroubleKind::CrashLoop));
+    let wanted =
+        count(&spec["parallelism"]).min(spec["completions"].as_u64().map_or(u32::MAX, |_| count(&spec["completions"])));
     seen.desired = if spec["suspend"] == true { 0 } else { wanted };
     (seen.gave_up, seen.complaint) = (failed.is_some(), failed.map(complaint));
     let succeeded = condition(job, "Complete", "True").is_some();

@@ -1,0 +1,4 @@
+offends if {
+	input.review.object.roleRef.kind == "ClusterRole"
+	input.review.object.roleRef.name == "cluster-admin"
+}

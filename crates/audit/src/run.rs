@@ -1,0 +1,142 @@
+//! Runs the rules, and sorts what they find into shown, ignored, known and hidden.
+
+use std::collections::BTreeSet;
+
+use objects::api::Time;
+use objects::change::NotChecked;
+use objects::config::Config;
+use objects::config::audit::Level;
+use objects::{InputError, Name};
+use rayon::prelude::*;
+
+use crate::rbac::log::AuditLog;
+use crate::rbac::people::People;
+use crate::rules::{self, Findings, Needs, Rule};
+use crate::world::{World, is_cloud_managed};
+use crate::{Catalog, Finding, Object, words};
+
+const IGNORE_PREFIX: &str = "plimsoll.dev/ignore-";
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub config: Config,
+    /// The moment that ages are measured from, where the cluster's state does not say when it was read.
+    pub now: Time,
+    /// Without manifests: report on this namespace alone.
+    pub namespace: Option<Name>,
+    /// Run only these rules; all when empty.
+    pub rules: Vec<String>,
+    pub include_managed: bool,
+    pub people: Option<People>,
+    pub log: Option<AuditLog>,
+    /// The fingerprints of findings that are known already.
+    pub baseline: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Audit {
+    /// By file and line, then by object.
+    pub findings: Vec<Finding>,
+    pub ignored: Vec<Ignored>,
+    /// Those in the baseline.
+    pub known: Vec<Finding>,
+    /// How many findings on a cloud provider's objects are left out.
+    pub managed: usize,
+    pub not_checked: Vec<NotChecked>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Ignored {
+    pub finding: Finding,
+    pub reason: String,
+}
+
+/// With manifests, reports on their objects and takes the cluster as their setting. Without, reports on the cluster.
+pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputError> {
+    check_rule_names(options)?;
+    let world = World::new(catalog, options)?;
+    let level = |rule: &str| options.config.audit.severity.get(rule).copied();
+    let asked = |rule: &Rule| options.rules.is_empty() || options.rules.iter().any(|id| id == rule.id);
+    let chosen: Vec<_> = rules::ALL.iter().filter(|rule| asked(rule) && level(rule.id) != Some(Level(None))).collect();
+    let results: Vec<Findings> = chosen.par_iter().map(|rule| run_rule(rule, &world)).collect();
+
+    let mut audit = Audit { not_checked: world.caveats(), ..Audit::default() };
+    for result in results {
+        let Findings { found, skipped, fault, .. } = result;
+        fault.map_or(Ok(()), Err)?;
+        audit.not_checked.extend(skipped);
+        for mut finding in found {
+            finding.severity = level(finding.rule).and_then(|level| level.0).unwrap_or(finding.severity);
+            file(&mut audit, finding, &world);
+        }
+    }
+    let order = |finding: &Finding| (finding.location.is_none(), finding.location.clone(), finding.object);
+    audit.findings.sort_by_cached_key(order);
+    Ok(audit)
+}
+
+fn run_rule(rule: &'static Rule, world: &World<'_>) -> Findings {
+    let mut findings = Findings::of(rule);
+    let catalog = world.catalog;
+    let unread = |kinds: &[&str]| {
+        let header = &catalog.cluster?.header;
+        let unread = kinds.iter().filter(|kind| !header.has_all(kind) && !header.partial.contains_key(**kind));
+        let names = words::list(unread.filter_map(|kind| kind.split('.').next()));
+        (!names.is_empty()).then(|| format!("{names} objects were not read"))
+    };
+    let obstacle = match rule.needs {
+        Needs::Cluster(_) if catalog.cluster.is_none() => Some("needs a cluster".to_owned()),
+        Needs::Objects(_) if catalog.has_manifests() => None,
+        Needs::Cluster(kinds) | Needs::Objects(kinds) => unread(kinds),
+    };
+    match obstacle {
+        Some(reason) => findings.skip(reason),
+        None => (rule.check)(world, &mut findings),
+    }
+    findings
+}
+
+fn file(audit: &mut Audit, mut finding: Finding, world: &World<'_>) {
+    let (catalog, options) = (world.catalog, world.options);
+    let object = catalog.get(&finding.object);
+    if !world.reports_on(&finding.object) {
+        return;
+    }
+    if let Some(object) = object {
+        finding.location = catalog.locate(object, &finding.field);
+        let place = object.document.zip(finding.location.as_ref()).filter(|_| !catalog.rendered);
+        finding.excerpt = place.and_then(|(document, place)| document.source.line(place.line)).map(str::to_owned);
+    }
+    let is_live = object.is_none_or(|object| object.document.is_none());
+    if is_live && !options.include_managed && is_cloud_managed(&finding.object, object.map(|object| object.meta())) {
+        audit.managed += 1;
+    } else if let Some(reason) = reason_to_ignore(&mut finding, object, options) {
+        audit.ignored.push(Ignored { finding, reason });
+    } else if options.baseline.contains(&finding.fingerprint()) {
+        audit.known.push(finding);
+    } else {
+        audit.findings.push(finding);
+    }
+}
+
+fn reason_to_ignore(finding: &mut Finding, object: Option<Object<'_>>, options: &Options) -> Option<String> {
+    let annotation = format!("{IGNORE_PREFIX}{}", finding.rule);
+    match object.and_then(|object| object.meta().annotations.find(&annotation)) {
+        Some(reason) if !matches!(reason.trim(), "" | "true" | "false") => return Some(reason.trim().to_owned()),
+        Some(_) => finding.details.push(format!("{annotation} has no effect until its value gives a reason")),
+        None => {}
+    }
+    let entry = options.config.audit.ignore.iter().find(|entry| entry.covers(finding.rule, &finding.object));
+    entry.map(|entry| entry.reason.clone())
+}
+
+fn check_rule_names(options: &Options) -> Result<(), InputError> {
+    let settings = &options.config.audit;
+    let fail = |cause: String| InputError::new("the [audit] settings", cause);
+    let ignored = settings.ignore.iter().filter_map(|entry| entry.rule.as_ref()).filter(|id| !id.ends_with('*'));
+    settings.severity.keys().chain(ignored).try_for_each(|id| rules::find(id).map(drop).map_err(fail))?;
+    match settings.ignore.iter().any(|entry| entry.reason.trim().is_empty()) {
+        true => Err(fail("every [[audit.ignore]] needs a reason".to_owned())),
+        false => Ok(()),
+    }
+}

@@ -89,6 +89,10 @@ impl<'a> Catalog<'a> {
         !self.documents.is_empty()
     }
 
+    pub fn is_written(&self, key: &ObjectKey) -> bool {
+        self.written.contains_key(key)
+    }
+
     pub fn written(&self) -> impl Iterator<Item = Object<'_>> {
         self.written.values().map(|(stored, document)| Object { stored, document: Some(document) })
     }

@@ -6,6 +6,7 @@ use objects::api::Time;
 use objects::change::NotChecked;
 use objects::config::Config;
 use objects::config::audit::Level;
+use objects::release::record::History;
 use objects::{InputError, Name};
 use rayon::prelude::*;
 
@@ -29,6 +30,8 @@ pub struct Options {
     pub include_managed: bool,
     pub people: Option<People>,
     pub log: Option<AuditLog>,
+    /// Helm's releases, where they were read from a live cluster. A snapshot brings its own.
+    pub releases: Option<Vec<History>>,
     /// The fingerprints of findings that are known already.
     pub baseline: BTreeSet<String>,
 }
@@ -57,7 +60,7 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
     let world = World::new(catalog, options)?;
     let level = |rule: &str| options.config.audit.severity.get(rule).copied();
     let asked = |rule: &Rule| options.rules.is_empty() || options.rules.iter().any(|id| id == rule.id);
-    let chosen: Vec<_> = rules::ALL.iter().filter(|rule| asked(rule) && level(rule.id) != Some(Level(None))).collect();
+    let chosen: Vec<_> = rules::all().filter(|rule| asked(rule) && level(rule.id) != Some(Level(None))).collect();
     let results: Vec<Findings> = chosen.par_iter().map(|rule| run_rule(rule, &world)).collect();
 
     let mut audit = Audit { not_checked: world.caveats(), ..Audit::default() };
@@ -78,16 +81,17 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
 fn run_rule(rule: &'static Rule, world: &World<'_>) -> Findings {
     let mut findings = Findings::of(rule);
     let catalog = world.catalog;
-    let unread = |kinds: &[&str]| {
-        let header = &catalog.cluster?.header;
-        let unread = kinds.iter().filter(|kind| !header.has_all(kind) && !header.partial.contains_key(**kind));
-        let names = words::list(unread.filter_map(|kind| kind.split('.').next()));
-        (!names.is_empty()).then(|| format!("{names} objects were not read"))
+    let unread = |kinds: &'static [&'static str]| -> Vec<&str> {
+        let header = catalog.cluster.map(|cluster| &cluster.header);
+        let is_read = |kind: &str| header.is_some_and(|read| read.has_all(kind) || read.partial.contains_key(kind));
+        kinds.iter().filter(|kind| !is_read(kind)).filter_map(|kind| kind.split('.').next()).collect()
     };
+    let not_read = |kinds: Vec<&str>| (!kinds.is_empty()).then(|| format!("{} objects were not read", words::list(kinds)));
     let obstacle = match rule.needs {
         Needs::Cluster(_) if catalog.cluster.is_none() => Some("needs a cluster".to_owned()),
-        Needs::Objects(_) if catalog.has_manifests() => None,
-        Needs::Cluster(kinds) | Needs::Objects(kinds) => unread(kinds),
+        Needs::All(_) | Needs::Any(_) if catalog.has_manifests() => None,
+        Needs::Cluster(kinds) | Needs::All(kinds) => not_read(unread(kinds)),
+        Needs::Any(kinds) => Some(unread(kinds)).filter(|unread| unread.len() == kinds.len()).and_then(not_read),
     };
     match obstacle {
         Some(reason) => findings.skip(reason),
@@ -106,6 +110,10 @@ fn file(audit: &mut Audit, mut finding: Finding, world: &World<'_>) {
         finding.location = catalog.locate(object, &finding.field);
         let place = object.document.zip(finding.location.as_ref()).filter(|_| !catalog.rendered);
         finding.excerpt = place.and_then(|(document, place)| document.source.line(place.line)).map(str::to_owned);
+    }
+    // An operator would undo the fix.
+    if object.is_some_and(|object| object.meta().controller.is_some()) {
+        finding.fix = None;
     }
     let is_live = object.is_none_or(|object| object.document.is_none());
     if is_live && !options.include_managed && is_cloud_managed(&finding.object, object.map(|object| object.meta())) {
@@ -134,6 +142,7 @@ fn check_rule_names(options: &Options) -> Result<(), InputError> {
     let settings = &options.config.audit;
     let fail = |cause: String| InputError::new("the [audit] settings", cause);
     let ignored = settings.ignore.iter().filter_map(|entry| entry.rule.as_ref()).filter(|id| !id.ends_with('*'));
+    options.rules.iter().try_for_each(|id| rules::find(id).map(drop).map_err(|cause| InputError::new("--rule", cause)))?;
     settings.severity.keys().chain(ignored).try_for_each(|id| rules::find(id).map(drop).map_err(fail))?;
     match settings.ignore.iter().any(|entry| entry.reason.trim().is_empty()) {
         true => Err(fail("every [[audit.ignore]] needs a reason".to_owned())),

@@ -78,6 +78,11 @@ impl Config {
         }
     }
 
+    /// Whether the intent is stated, and not just the default.
+    pub fn declares_intent(&self, workload: &ObjectKey, annotations: &Labels) -> bool {
+        annotations.find("plimsoll.dev/intent").is_some() || self.settings_for(workload).any(|s| s.intent.is_some())
+    }
+
     /// The `plimsoll.dev/min-serving` annotation, else the configuration.
     pub fn min_serving(&self, workload: &ObjectKey, annotations: &Labels) -> Result<Option<MinServing>, String> {
         match annotations.find("plimsoll.dev/min-serving") {

@@ -1,0 +1,122 @@
+//! A file under repair. Each edit is spliced into the text, which must then read back as exactly what was meant.
+
+use objects::{Document, FieldPath, ObjectKey, manifest};
+use serde_json::Value;
+
+use super::Fix;
+use super::render::{Style, line_end};
+use super::splice::{UNEXPECTED, splice};
+use crate::Catalog;
+
+#[derive(Debug, Clone)]
+pub struct FileChange {
+    pub file: String,
+    /// Decoded, without a byte order mark.
+    pub before: String,
+    pub after: String,
+    holds_secret: bool,
+}
+
+impl FileChange {
+    /// A unified diff. Lines of context could be a Secret's, so a file that has one gets none.
+    pub fn diff(&self) -> String {
+        let name = self.file.strip_prefix("./").unwrap_or(&self.file);
+        unified(name, &self.before, &self.after, if self.holds_secret { 0 } else { 3 })
+    }
+
+    /// The new text, in the encoding of the file's present bytes.
+    pub fn encoded_like(&self, bytes: &[u8]) -> Vec<u8> {
+        let marked = format!("\u{feff}{}", self.after);
+        match bytes {
+            [0xff, 0xfe, ..] => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            [0xfe, 0xff, ..] => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            [0xef, 0xbb, 0xbf, ..] => marked.into_bytes(),
+            _ => self.after.clone().into_bytes(),
+        }
+    }
+}
+
+pub(super) fn unified(name: &str, before: &str, after: &str, context: usize) -> String {
+    let diff = similar::TextDiff::from_lines(before, after);
+    diff.unified_diff().context_radius(context).header(name, name).to_string()
+}
+
+pub(super) struct Draft<'a> {
+    file: &'a str,
+    original: &'a str,
+    catalog: &'a Catalog<'a>,
+    /// Cut before each `---`, so that an edit reads only its own document again.
+    parts: Vec<Part>,
+}
+
+struct Part {
+    text: String,
+    keys: Vec<ObjectKey>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(file: &'a str, original: &'a str, catalog: &'a Catalog<'a>) -> Self {
+        let mut texts = vec![String::new()];
+        for line in original.split_inclusive(['\n', '\r']) {
+            match texts.last_mut() {
+                Some(text) if !line.trim_start_matches('\u{feff}').starts_with("---") => text.push_str(line),
+                _ => texts.push(line.to_owned()),
+            }
+        }
+        let part = |text: String| {
+            Part { keys: read(&text).unwrap_or_default().iter().map(|document| catalog.key_of(document)).collect(), text }
+        };
+        Self { file, original, catalog, parts: texts.into_iter().map(part).collect() }
+    }
+
+    /// Makes all of the fix, or none of it.
+    pub fn apply(&mut self, key: &ObjectKey, fix: &Fix) -> Result<(), String> {
+        let place = self.parts.iter().rposition(|part| part.keys.contains(key)).ok_or(UNEXPECTED)?;
+        let mut text = self.parts[place].text.clone();
+        let mut documents = read(&text)?;
+        let at = documents.iter().rposition(|document| self.catalog.key_of(document) == *key).ok_or(UNEXPECTED)?;
+        let root = |document: &Document| document.source.span(&FieldPath::default()).cloned().ok_or(UNEXPECTED);
+        if root(&documents[at])?.flow && documents.iter().any(|document| document.value["kind"] == "Secret") {
+            return Err("it may share its lines with a Secret, which a diff would show".to_owned());
+        }
+        for edit in &fix.edits {
+            let mut expected: Vec<_> = documents.iter().map(|document| document.value.clone()).collect();
+            edit.apply(&mut expected[at])?;
+            if expected[at] != documents[at].value {
+                // Spans count from after a byte order mark, which a file has where two were joined.
+                let start = text.len() - text.trim_start_matches('\u{feff}').len().max(text.len().saturating_sub(3));
+                let (range, new) = splice(&text[start..], &documents[at], edit, &expected[at])?;
+                text.replace_range(start + range.start..start + range.end, &new);
+                documents = read_back(&text, &expected)?;
+            }
+        }
+        if let Some(object) = fix.creates.as_deref() {
+            let style = Style::of(text.strip_prefix('\u{feff}').unwrap_or(&text), &root(&documents[at])?);
+            let is_stream = text.trim_start().starts_with('{') && style.is_json;
+            let written = match is_stream {
+                true => style.flow(object, Some(0)),
+                false => format!("---{}{}", style.newline, Style { is_json: false, ..style }.block(object, 0)),
+            };
+            let end = line_end(&text, text.trim_end().len());
+            text.insert_str(end, &format!("{}{written}", style.newline));
+            let expected: Vec<_> = documents.into_iter().map(|document| document.value).chain([object.clone()]).collect();
+            read_back(&text, &expected)?;
+        }
+        self.parts[place].text = text;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Option<FileChange> {
+        let holds_secret = self.parts.iter().flat_map(|part| &part.keys).any(|key| key.kind == "Secret");
+        let after: String = self.parts.into_iter().map(|part| part.text).collect();
+        (after != self.original).then(|| FileChange { file: self.file.to_owned(), before: self.original.to_owned(), after, holds_secret })
+    }
+}
+
+fn read(text: &str) -> Result<Vec<Document>, &'static str> {
+    manifest::parse("", text.as_bytes()).map_err(|_| UNEXPECTED)
+}
+
+fn read_back(text: &str, expected: &[Value]) -> Result<Vec<Document>, &'static str> {
+    Some(read(text)?).filter(|documents| documents.iter().map(|document| &document.value).eq(expected)).ok_or(UNEXPECTED)
+}

@@ -1,0 +1,150 @@
+//! Fixes: what a rule proposes, and what that does to the user's files or to objects that are in no file.
+
+mod edit;
+mod file;
+mod patch;
+mod render;
+mod splice;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use objects::{FieldPath, ObjectKey};
+use serde_json::Value;
+
+pub use file::FileChange;
+pub use patch::Patch;
+
+use crate::{Catalog, Finding};
+use edit::Edit;
+use file::Draft;
+
+#[derive(Debug, Clone)]
+pub struct Fix {
+    pub summary: String,
+    /// Whether applying it replaces the workload's pods.
+    pub restarts: bool,
+    /// Why it could do harm, for a fix that is made only on request.
+    pub risk: Option<&'static str>,
+    edits: Vec<Edit>,
+    /// An object to add beside the one that is fixed.
+    creates: Option<Box<Value>>,
+}
+
+impl Fix {
+    pub(crate) fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), restarts: false, risk: None, edits: Vec::new(), creates: None }
+    }
+
+    pub(crate) fn restarting(summary: impl Into<String>) -> Self {
+        Self { restarts: true, ..Self::new(summary) }
+    }
+
+    pub(crate) fn risky_if(self, holds: bool, risk: &'static str) -> Self {
+        Self { risk: self.risk.or(holds.then_some(risk)), ..self }
+    }
+
+    pub(crate) fn set(self, field: FieldPath, value: Value) -> Self {
+        self.with(Edit::Set(field, value))
+    }
+
+    pub(crate) fn raise(self, field: FieldPath, least: i64) -> Self {
+        self.with(Edit::Raise(field, least))
+    }
+
+    pub(crate) fn append(self, field: FieldPath, item: Value) -> Self {
+        self.with(Edit::Append(field, item))
+    }
+
+    pub(crate) fn remove(self, field: FieldPath) -> Self {
+        self.with(Edit::Remove(field))
+    }
+
+    pub(crate) fn create(self, object: Value) -> Self {
+        Self { creates: Some(Box::new(object)), ..self }
+    }
+
+    fn with(mut self, edit: Edit) -> Self {
+        self.edits.push(edit);
+        self
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub allow_unsafe: bool,
+    /// The files that may be edited. Objects from anywhere else get a patch.
+    pub editable: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Fixes {
+    pub attempts: Vec<Attempt>,
+    pub files: Vec<FileChange>,
+    pub patches: Vec<Patch>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    pub rule: &'static str,
+    pub object: ObjectKey,
+    pub summary: String,
+    pub restarts: bool,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    /// It is in one of [`Fixes::files`].
+    Edited,
+    /// It is in one of [`Fixes::patches`].
+    Patched,
+    Skipped(String),
+}
+
+/// An object with the fixes that have been accepted for it, and the objects that they add.
+#[derive(Debug, Clone)]
+pub struct Fixed {
+    pub value: Value,
+    pub created: Vec<Value>,
+}
+
+/// Says why an object, fixed so, should not be applied.
+pub type Gate<'a> = &'a dyn Fn(&ObjectKey, &Fixed) -> Result<(), String>;
+
+/// Works out every fix that is allowed and that `gate` lets through. Nothing is written.
+pub fn prepare(catalog: &Catalog<'_>, findings: &[Finding], options: &Options, gate: Gate<'_>) -> Fixes {
+    let mut drafts = BTreeMap::<&str, Draft<'_>>::new();
+    let mut accepted = BTreeMap::<ObjectKey, Fixed>::new();
+    let mut unwritten = BTreeMap::new();
+    let mut attempts = Vec::new();
+    for (finding, fix) in findings.iter().filter_map(|finding| Some((finding, finding.fix.as_ref()?))) {
+        let (key, Some(object)) = (finding.object, catalog.get(&finding.object)) else { continue };
+        let mut attempt = || {
+            if let Some(risk) = fix.risk.filter(|_| !options.allow_unsafe) {
+                return Err(format!("needs --unsafe-fixes: {risk}"));
+            }
+            let original = || object.document.map_or_else(|| object.stored.value(), |document| document.value.clone());
+            let mut fixed = accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new() });
+            fix.edits.iter().try_for_each(|edit| edit.apply(&mut fixed.value))?;
+            fixed.created.extend(fix.creates.as_deref().cloned());
+            gate(&key, &fixed)?;
+            let source = object.document.and_then(|document| document.source.file().zip(document.source.text()));
+            let outcome = match source.filter(|(file, _)| options.editable.contains(*file)) {
+                Some((file, text)) => {
+                    drafts.entry(file).or_insert_with(|| Draft::new(file, text, catalog)).apply(&key, fix)?;
+                    Outcome::Edited
+                }
+                None => {
+                    unwritten.entry(key).or_insert_with(|| (object, original()));
+                    Outcome::Patched
+                }
+            };
+            accepted.insert(key, fixed);
+            Ok(outcome)
+        };
+        let outcome = attempt().unwrap_or_else(Outcome::Skipped);
+        attempts.push(Attempt { rule: finding.rule, object: key, summary: fix.summary.clone(), restarts: fix.restarts, outcome });
+    }
+    let patches = unwritten.into_iter().map(|(key, (object, before))| Patch::new(catalog, object, &before, &accepted[&key]));
+    Fixes { attempts, files: drafts.into_values().filter_map(Draft::finish).collect(), patches: patches.collect() }
+}

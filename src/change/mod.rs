@@ -78,11 +78,16 @@ impl ChangeArgs {
     }
 
     /// In `-f a.yaml b.yaml c.yaml` the last two are manifests too.
-    fn release_and_chart(&self) -> Option<(&str, &str)> {
+    pub fn release_and_chart(&self) -> Option<(&str, &str)> {
         let (release, chart) = (self.release.as_deref()?, self.chart.as_deref()?);
         let is_manifest = release.contains('/')
             || std::path::Path::new(release).is_file() && !self.files.is_empty() && manifests::has_extension(release);
         (!is_manifest || self.files.is_empty()).then_some((release, chart))
+    }
+
+    /// The cluster that [`Self::load`] reads.
+    pub fn open(&self, cluster: &ClusterArgs) -> anyhow::Result<cluster::Cluster> {
+        if self.is_helm() { cluster.open_with(self.helm.program.overrides(&cluster.connection)) } else { cluster.open() }
     }
 
     /// Reads `wanted` from the cluster, and whatever else the change needs.

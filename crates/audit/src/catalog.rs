@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use objects::api::Meta;
+use objects::change::NotChecked;
 use objects::snapshot::Stored;
 use objects::{Document, FieldPath, InputError, Location, Name, ObjectKey, Snapshot};
 use serde::de::DeserializeOwned;
 
+use crate::Template;
 use crate::rbac::resources;
 
 pub struct Catalog<'a> {
     pub cluster: Option<&'a Snapshot>,
     pub(crate) documents: &'a [Document],
-    pub(crate) default_namespace: Name,
+    default_namespace: Name,
     written: BTreeMap<ObjectKey, (Stored, &'a Document)>,
     removed: BTreeSet<ObjectKey>,
     /// Documents that a later one with the same name replaces.
     pub(crate) shadowed: Vec<(ObjectKey, &'a Document)>,
-    pub(crate) rendered: bool,
+    templates: Option<BTreeMap<String, Template>>,
 }
 
 /// An object from a manifest, or else from the cluster.
@@ -40,19 +42,20 @@ impl<'a> Catalog<'a> {
             written: BTreeMap::new(),
             removed: BTreeSet::new(),
             shadowed: Vec::new(),
-            rendered: false,
+            templates: None,
         }
     }
 
     pub fn new(documents: &'a [Document], cluster: Option<&'a Snapshot>, namespace: &str) -> Result<Self, InputError> {
+        // Where a reader has filled a namespace in, that is the default.
+        let unstated = documents.iter().filter(|document| !states_namespace(document));
+        let mut filled = unstated.filter_map(|document| document.value["metadata"]["namespace"].as_str());
+        let namespace = filled.find(|filled| !filled.is_empty()).unwrap_or(namespace);
         let mut catalog = Self { documents, ..Self::empty(cluster, namespace) };
         for document in documents {
             let fail = |cause: String| document.source.error(&FieldPath::dotted("metadata"), cause);
             let mut value = document.value.clone();
             let key = catalog.key_of(document);
-            if key.name.is_empty() && key.group == "kustomize.config.k8s.io" {
-                continue;
-            }
             if key.name.is_empty() {
                 return Err(fail(format!("this {} has no metadata.name", key.kind)));
             }
@@ -66,10 +69,16 @@ impl<'a> Catalog<'a> {
         Ok(catalog)
     }
 
-    /// Says that helm rendered the documents, and which objects the upgrade deletes.
+    /// Says which of the cluster's objects the change deletes.
     #[must_use]
-    pub fn from_chart(self, removed: impl IntoIterator<Item = ObjectKey>) -> Self {
-        Self { rendered: true, removed: removed.into_iter().collect(), ..self }
+    pub fn without(self, removed: impl IntoIterator<Item = ObjectKey>) -> Self {
+        Self { removed: removed.into_iter().collect(), ..self }
+    }
+
+    /// Says that helm rendered the documents, and gives the templates that are at hand, by helm's name for them.
+    #[must_use]
+    pub fn rendered_from(self, templates: BTreeMap<String, Template>) -> Self {
+        Self { templates: Some(templates), ..self }
     }
 
     pub(crate) fn key_of(&self, document: &Document) -> ObjectKey {
@@ -83,6 +92,10 @@ impl<'a> Catalog<'a> {
             key.namespace = self.default_namespace;
         }
         key
+    }
+
+    pub fn default_namespace(&self) -> Name {
+        self.default_namespace
     }
 
     pub fn has_manifests(&self) -> bool {
@@ -125,13 +138,29 @@ impl<'a> Catalog<'a> {
         self.cluster.is_some_and(|cluster| cluster.header.has_all_in(kind, namespace))
     }
 
-    /// Where a field is written. For a chart that is the template, whose lines helm does not report.
-    pub(crate) fn locate(&self, object: Object<'_>, path: &FieldPath) -> Option<Location> {
+    /// Those of the kinds that a cluster was not read for in full.
+    pub(crate) fn unread(&self, kinds: &[&str]) -> Vec<NotChecked> {
+        let header = self.cluster.map(|cluster| &cluster.header);
+        let gap = |kind: &&str| {
+            let reason = match header.filter(|header| !header.has_all(kind))?.partial.get(*kind) {
+                Some(namespaces) => format!("read only in {}", crate::words::list(namespaces)),
+                None => "not read".to_owned(),
+            };
+            Some(NotChecked { check: format!("the cluster's {}s", kind.split('.').next()?), reason })
+        };
+        kinds.iter().filter_map(gap).collect()
+    }
+
+    /// Where a field is written, and that line. For a chart, that is in the template.
+    pub(crate) fn locate(&self, object: Object<'_>, path: &FieldPath) -> Option<(Location, Option<String>)> {
         let source = &object.document?.source;
-        match source.template().filter(|_| self.rendered) {
-            Some(template) => Some(Location { file: template.to_owned(), line: 1, column: 1 }),
-            None => source.locate(path),
-        }
+        let (Some(templates), Some(name)) = (&self.templates, source.template()) else {
+            let place = source.locate(path)?;
+            let line = source.line(place.line).map(str::to_owned);
+            return Some((place, line));
+        };
+        let top = || Location { file: name.to_owned(), line: 1, column: 1 };
+        Some((templates.get(name).map_or_else(top, |template| template.locate(&object.stored.kind, path)), None))
     }
 }
 
@@ -142,6 +171,11 @@ impl<'a> Object<'a> {
 
     pub fn meta(&self) -> &'a Meta {
         &self.stored.metadata
+    }
+
+    /// Whether it is in a manifest that leaves its namespace to whoever applies it.
+    pub(crate) fn takes_default_namespace(&self) -> bool {
+        self.document.is_some_and(|document| !states_namespace(document))
     }
 
     /// Reads a typed view. The error names the file, the object and the field.
@@ -164,4 +198,8 @@ fn field_named_in(cause: &str) -> FieldPath {
         Ok(index) => path.index(index),
         Err(_) => path.key(step),
     })
+}
+
+fn states_namespace(document: &Document) -> bool {
+    document.source.span(&FieldPath::dotted("metadata.namespace")).is_some()
 }

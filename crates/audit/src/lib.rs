@@ -11,10 +11,12 @@ pub mod policy;
 pub mod rbac;
 pub mod rules;
 mod run;
+mod template;
 mod words;
 mod world;
 
 pub use catalog::{Catalog, Object};
 pub use finding::Finding;
 pub use objects::config::audit::Severity;
+pub use template::Template;
 pub use run::{Audit, Ignored, Options, audit};

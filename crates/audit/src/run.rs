@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use objects::api::Time;
-use objects::change::NotChecked;
+use objects::change::{Change, NotChecked};
 use objects::config::Config;
 use objects::config::audit::Level;
 use objects::release::record::History;
@@ -16,11 +16,15 @@ use crate::rules::{self, Findings, Needs, Rule};
 use crate::world::{World, is_cloud_managed};
 use crate::{Catalog, Finding, Object, words};
 
+/// A longer line is compact JSON, which helps nobody and may hold anything.
+const EXCERPT_BYTES: usize = 160;
 const IGNORE_PREFIX: &str = "plimsoll.dev/ignore-";
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub config: Config,
+    /// What applying the manifests would write.
+    pub change: Change,
     /// The moment that ages are measured from, where the cluster's state does not say when it was read.
     pub now: Time,
     /// Without manifests: report on this namespace alone.
@@ -32,6 +36,8 @@ pub struct Options {
     pub log: Option<AuditLog>,
     /// Helm's releases, where they were read from a live cluster. A snapshot brings its own.
     pub releases: Option<Vec<History>>,
+    /// ServiceAccounts' token Secrets, without their data, where they were read apart from the cluster's state.
+    pub token_secrets: Vec<serde_json::Value>,
     /// The fingerprints of findings that are known already.
     pub baseline: BTreeSet<String>,
 }
@@ -56,7 +62,7 @@ pub struct Ignored {
 
 /// With manifests, reports on their objects and takes the cluster as their setting. Without, reports on the cluster.
 pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputError> {
-    check_rule_names(options)?;
+    options.check()?;
     let world = World::new(catalog, options)?;
     let level = |rule: &str| options.config.audit.severity.get(rule).copied();
     let asked = |rule: &Rule| options.rules.is_empty() || options.rules.iter().any(|id| id == rule.id);
@@ -106,10 +112,12 @@ fn file(audit: &mut Audit, mut finding: Finding, world: &World<'_>) {
     if !world.reports_on(&finding.object) {
         return;
     }
-    if let Some(object) = object {
-        finding.location = catalog.locate(object, &finding.field);
-        let place = object.document.zip(finding.location.as_ref()).filter(|_| !catalog.rendered);
-        finding.excerpt = place.and_then(|(document, place)| document.source.line(place.line)).map(str::to_owned);
+    if let Some((place, line)) = object.and_then(|object| catalog.locate(object, &finding.field)) {
+        // A finding may come with a place in the file, which is then the better one, unless the file is a rendering.
+        let is_own = finding.location.as_ref().is_some_and(|own| own.file == place.file && *own != place);
+        if !is_own {
+            (finding.location, finding.excerpt) = (Some(place), line.filter(|line| line.len() <= EXCERPT_BYTES));
+        }
     }
     // An operator would undo the fix.
     if object.is_some_and(|object| object.meta().controller.is_some()) {
@@ -138,14 +146,17 @@ fn reason_to_ignore(finding: &mut Finding, object: Option<Object<'_>>, options: 
     entry.map(|entry| entry.reason.clone())
 }
 
-fn check_rule_names(options: &Options) -> Result<(), InputError> {
-    let settings = &options.config.audit;
+impl Options {
+/// Fails on a rule id that does not exist, or an ignore without a reason.
+pub fn check(&self) -> Result<(), InputError> {
+    let settings = &self.config.audit;
     let fail = |cause: String| InputError::new("the [audit] settings", cause);
     let ignored = settings.ignore.iter().filter_map(|entry| entry.rule.as_ref()).filter(|id| !id.ends_with('*'));
-    options.rules.iter().try_for_each(|id| rules::find(id).map(drop).map_err(|cause| InputError::new("--rule", cause)))?;
+    self.rules.iter().try_for_each(|id| rules::find(id).map(drop).map_err(|cause| InputError::new("--rule", cause)))?;
     settings.severity.keys().chain(ignored).try_for_each(|id| rules::find(id).map(drop).map_err(fail))?;
     match settings.ignore.iter().any(|entry| entry.reason.trim().is_empty()) {
         true => Err(fail("every [[audit.ignore]] needs a reason".to_owned())),
         false => Ok(()),
     }
+}
 }

@@ -5,6 +5,7 @@ pub mod api;
 pub mod collect;
 mod deadline;
 pub mod deploy;
+pub mod evidence;
 pub mod helm;
 pub mod predict;
 pub mod process;

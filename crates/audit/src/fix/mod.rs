@@ -103,16 +103,14 @@ pub enum Outcome {
 
 /// An object with the fixes that have been accepted for it, and the objects that they add.
 #[derive(Debug, Clone)]
-pub struct Fixed {
-    pub value: Value,
-    pub created: Vec<Value>,
+struct Fixed {
+    value: Value,
+    created: Vec<Value>,
 }
 
-/// Says why an object, fixed so, should not be applied.
-pub type Gate<'a> = &'a dyn Fn(&ObjectKey, &Fixed) -> Result<(), String>;
-
-/// Works out every fix that is allowed and that `gate` lets through. Nothing is written.
-pub fn prepare(catalog: &Catalog<'_>, findings: &[Finding], options: &Options, gate: Gate<'_>) -> Fixes {
+/// Works out every fix that is allowed and, with a cluster, whose plan lands. Nothing is written.
+pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Finding], options: &Options) -> Fixes {
+    let _ = audited;
     let mut drafts = BTreeMap::<&str, Draft<'_>>::new();
     let mut accepted = BTreeMap::<ObjectKey, Fixed>::new();
     let mut unwritten = BTreeMap::new();
@@ -127,7 +125,6 @@ pub fn prepare(catalog: &Catalog<'_>, findings: &[Finding], options: &Options, g
             let mut fixed = accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new() });
             fix.edits.iter().try_for_each(|edit| edit.apply(&mut fixed.value))?;
             fixed.created.extend(fix.creates.as_deref().cloned());
-            gate(&key, &fixed)?;
             let source = object.document.and_then(|document| document.source.file().zip(document.source.text()));
             let outcome = match source.filter(|(file, _)| options.editable.contains(*file)) {
                 Some((file, text)) => {

@@ -21,7 +21,7 @@ pub struct Patch {
 
 impl Patch {
     pub(super) fn new(catalog: &Catalog<'_>, object: Object<'_>, before: &Value, fixed: &Fixed) -> Self {
-        let origin = catalog.locate(object, &FieldPath::default()).map(|place| place.file);
+        let origin = catalog.locate(object, &FieldPath::default()).map(|(place, _)| place.file);
         let mut operations = Vec::new();
         compare("", before, &fixed.value, &mut operations);
         let diff = origin.as_ref().map(|origin| {

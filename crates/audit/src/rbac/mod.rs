@@ -13,6 +13,7 @@ pub mod query;
 pub mod resources;
 mod subject;
 
+use objects::change::NotChecked;
 use objects::{InputError, Name, ObjectKey};
 use rustc_hash::FxHashMap;
 
@@ -67,6 +68,18 @@ impl Rbac {
             }
         }
         Ok(rbac)
+    }
+
+    /// What an answer about these roles and bindings cannot take in.
+    pub fn gaps(&self, catalog: &Catalog<'_>) -> Vec<NotChecked> {
+        let mut gaps = catalog.unread(KINDS);
+        let is_unknown = |role: &ObjectKey| !catalog.has_read(&role.qualified_kind(), &role.namespace) && catalog.get(role).is_none();
+        let written = self.bindings.iter().filter(|binding| catalog.is_written(&binding.key) && is_unknown(&binding.role));
+        gaps.extend(written.filter(|binding| binding.role.name != "cluster-admin").map(|binding| NotChecked {
+            check: format!("all that {} grants", crate::words::in_full(&binding.key)),
+            reason: format!("{} can be found only in a cluster", binding.role),
+        }));
+        gaps
     }
 
     pub fn role(&self, key: &ObjectKey) -> Option<&Role> {

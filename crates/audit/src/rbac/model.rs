@@ -102,13 +102,17 @@ impl PolicyRule {
 }
 
 impl Permission {
-    /// As kubectl spells it: `pods/exec`, `deployments.apps/scale`, `*.*`, `/healthz`.
     pub fn target(&self) -> String {
-        match (self.resource.split_once('/'), self.group.as_str()) {
-            (_, "") => self.resource.to_string(),
-            (Some((resource, subresource)), group) => format!("{resource}.{group}/{subresource}"),
-            (None, group) => format!("{}.{group}", self.resource),
-        }
+        spelt(&self.group, &self.resource)
+    }
+}
+
+/// As kubectl spells it: `pods/exec`, `deployments.apps/scale`, `*.*`, `/healthz`.
+pub(super) fn spelt(group: &str, path: &str) -> String {
+    match path.split_once('/') {
+        _ if group.is_empty() => path.to_owned(),
+        Some((resource, subresource)) => format!("{resource}.{group}/{subresource}"),
+        None => format!("{path}.{group}"),
     }
 }
 

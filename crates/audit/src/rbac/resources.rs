@@ -8,6 +8,8 @@ use serde::Deserialize;
 use super::Rbac;
 use crate::Catalog;
 
+pub const DEFINITION: &str = "CustomResourceDefinition.apiextensions.k8s.io";
+
 /// Each group with its kinds. `!` marks a cluster-scoped kind, and `=` gives a short name.
 const BUILT_IN: &[(&str, &str)] = &[
     (
@@ -99,6 +101,24 @@ fn plural(singular: &str) -> String {
     }
 }
 
+/// Whether what a person typed is a URL or one of Kubernetes' own resources.
+pub fn is_built_in(typed: &str) -> bool {
+    resolve(typed, "", &Catalog::of(&objects::Snapshot::default()), &Rbac::default()).is_ok_and(|resource| resource.known)
+}
+
+pub fn is_usual_verb(verb: &str) -> bool {
+    const VERBS: &str = "* get list watch create update patch delete deletecollection impersonate bind escalate approve \
+                         sign attest use proxy post put head options";
+    VERBS.split(' ').any(|known| known == verb)
+}
+
+/// As kubectl spells it.
+impl std::fmt::Display for Resource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&super::model::spelt(&self.group, &self.path))
+    }
+}
+
 pub(crate) fn is_built_in_group(group: &str) -> bool {
     BUILT_IN.iter().any(|(known, _)| *known == group)
 }
@@ -138,7 +158,7 @@ pub fn resolve(typed: &str, verb: &str, catalog: &Catalog<'_>, rbac: &Rbac) -> R
         let cluster_scoped = !can_be_namespaced(verb, &served.group, &path);
         return Ok(Resource { group: served.group, path, cluster_scoped, known: true });
     }
-    let definitions = catalog.all("CustomResourceDefinition.apiextensions.k8s.io");
+    let definitions = catalog.all(DEFINITION);
     let defined = definitions.iter().filter_map(|object| Some(object.view::<Definition>().ok()?.spec)).filter(fits);
     let mut found: Vec<_> = defined.map(|s| (s.group, s.names.plural, s.scope == "Cluster", true)).collect();
     if found.is_empty() {

@@ -25,8 +25,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
             subject.namespace().is_some_and(|namespace| namespace != home) || subject.name() == "system:serviceaccounts"
         };
         for bound in binding.subjects.iter().filter(|bound| !bound.is_default && is_foreign(bound.subject)) {
-            let document = world.catalog.get(&binding.key).and_then(|object| object.document);
-            let is_homeless = document.is_some_and(|document| !document.value["metadata"]["namespace"].is_string());
+            let is_homeless = world.catalog.get(&binding.key).is_some_and(|object| object.takes_default_namespace());
             if is_homeless && world.catalog.cluster.is_none() && world.options.namespace.is_none() {
                 findings.skip("some RoleBindings name no namespace; give it with -n");
                 continue;

@@ -52,9 +52,10 @@ families! {
     "Shutdown": no_prestop grace_too_short no_readiness_probe;
     "Autoscaling": hpa_fights_replicas hpa_missing_requests hpa_missing_target hpa_cpu_only hpa_flaps
         hpa_metric_unavailable;
-    "Storage": immediate_binding rwo_rolling_update volume_stranded volume_without_snapshot;
+    "Storage": immediate_binding rwo_rolling_update volume_stranded volume_abandoned volume_without_snapshot;
     "RBAC": cluster_admin_binding wildcard_rule secrets_readable cross_namespace_access escalation_path stale_subject
         unused_service_account token_automounted;
+    "Manifests": object_refused;
 }
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {

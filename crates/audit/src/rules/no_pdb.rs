@@ -41,7 +41,7 @@ fn fix(world: &World<'_>, workload: &Workload<'_>) -> Option<Fix> {
     let is_shared = !workload.is("Deployment") && world.workload(&ObjectKey::new("Deployment.apps", &namespace, &name)).is_some();
     let names = [name.to_string(), format!("{name}-{}", kind.to_lowercase())];
     let mut metadata = json!({"name": names.into_iter().skip(usize::from(is_shared)).find(is_free)?});
-    if workload.object.document.is_none_or(|document| document.value["metadata"]["namespace"].is_string()) {
+    if !workload.object.takes_default_namespace() {
         metadata["namespace"] = namespace.as_str().into();
     }
     let spec = json!({"maxUnavailable": 1, "selector": workload.selector_value()?});

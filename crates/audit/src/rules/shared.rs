@@ -108,11 +108,16 @@ pub fn pod_troubles(world: &World<'_>, workload: &Workload<'_>) -> Vec<String> {
     by_reason.into_iter().map(line).collect()
 }
 
-/// Every Helm release, with the key that findings give it.
+/// Every Helm release, or a chart's own, with the key that findings give it.
 pub fn releases(world: &World<'_>, findings: &mut Findings) -> Vec<(ObjectKey, History)> {
+    let mut annotations = world.options.change.edits().filter_map(|edit| Some(&edit.after.as_ref()?["metadata"]["annotations"]));
+    let own = annotations.find_map(|notes| {
+        let [name, namespace] = ["name", "namespace"].map(|part| notes[format!("meta.helm.sh/release-{part}")].as_str());
+        Some(ObjectKey::new(RELEASE, namespace?, name?))
+    });
     let histories = match &world.options.releases {
+        _ if world.catalog.has_manifests() && own.is_none() => Some(Vec::new()),
         Some(read) => Some(read.clone()),
-        None if world.catalog.has_manifests() => Some(Vec::new()),
         None => findings.ok(saved_releases(world)).flatten(),
     };
     if histories.is_none() {
@@ -120,7 +125,7 @@ pub fn releases(world: &World<'_>, findings: &mut Findings) -> Vec<(ObjectKey, H
     }
     let keyed = |history: History| {
         let key = history.latest().map(|latest| ObjectKey::new(RELEASE, &latest.namespace, &latest.name))?;
-        Some((key, history))
+        own.is_none_or(|own| own == key).then_some((key, history))
     };
     histories.into_iter().flatten().filter_map(keyed).collect()
 }
@@ -134,7 +139,7 @@ fn saved_releases(world: &World<'_>) -> Result<Option<Vec<History>>, InputError>
         };
         let names: std::collections::BTreeSet<_> = cluster.all(SNAPSHOT_KIND).iter().filter_map(release).collect();
         let read = names.into_iter().filter_map(|(namespace, name)| History::from_snapshot(cluster, &namespace, name).transpose());
-        return read.collect::<Result<_, _>>().map(Some).map_err(|cause| InputError::new("the snapshot", cause));
+        return read.collect::<Result<_, _>>().map(Some).map_err(in_cluster);
     }
     let stored = ["Secret", "ConfigMap"].into_iter().flat_map(|kind| cluster.all(kind));
     let helms = stored.filter(|stored| stored.metadata.labels.find("owner").is_some_and(|owner| owner == "helm"));
@@ -153,6 +158,10 @@ pub fn release_troubles(world: &World<'_>, release: &ObjectKey) -> Vec<String> {
         world.catalog.live(&workload.key)?.metadata.annotations.find("meta.helm.sh/release-name")
     };
     workloads.filter(|workload| release_of(workload) == Some(release.name)).flat_map(|w| pod_troubles(world, w)).collect()
+}
+
+pub fn in_cluster(cause: String) -> InputError {
+    InputError::new("the cluster", cause)
 }
 
 /// The key of a subject that is a ServiceAccount.
@@ -176,11 +185,12 @@ pub fn mounts_token(world: &World<'_>, workload: &Workload<'_>) -> bool {
 
 /// Each long-lived token Secret's account, and its labels.
 pub fn token_secrets(world: &World<'_>) -> Vec<(Subject, objects::api::Labels)> {
-    let token = |secret: crate::Object<'_>| {
-        let value = secret.stored.value();
-        let account = value["metadata"]["annotations"]["kubernetes.io/service-account.name"].as_str()?;
-        let subject = Subject::ServiceAccount { namespace: secret.meta().namespace, name: objects::name(account) };
-        (value["type"] == "kubernetes.io/service-account-token").then(|| (subject, secret.meta().labels.clone()))
+    let token = |secret: &serde_json::Value| {
+        let account = secret["metadata"]["annotations"]["kubernetes.io/service-account.name"].as_str()?;
+        let metadata: objects::api::Meta = objects::api::view(&secret["metadata"]).ok()?;
+        let subject = Subject::ServiceAccount { namespace: metadata.namespace, name: objects::name(account) };
+        (secret["type"] == "kubernetes.io/service-account-token").then_some((subject, metadata.labels))
     };
-    world.catalog.all("Secret").into_iter().filter_map(token).collect()
+    let listed = world.catalog.all("Secret").into_iter().filter_map(|secret| token(&secret.stored.value()));
+    listed.chain(world.options.token_secrets.iter().filter_map(token)).collect()
 }

@@ -1,9 +1,11 @@
-use objects::api::{Claim, PersistentVolume};
-use objects::{Name, ObjectKey, name};
-use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
 
+use objects::ObjectKey;
+use twin::volumes::{CLAIM, SNAPSHOT, Storage, VOLUME};
+
+use super::shared::in_cluster;
 use super::{Findings, Needs};
-use crate::world::{CLAIM, VOLUME, World, read_all};
+use crate::world::World;
 
 rule! {
     /// A CSI disk that a pod is using has no VolumeSnapshot that is ready to use.
@@ -16,33 +18,21 @@ rule! {
     "volume-without-snapshot", Advice, Needs::Cluster(&["Pod", CLAIM, VOLUME, SNAPSHOT])
 }
 
-const SNAPSHOT: &str = "VolumeSnapshot.snapshot.storage.k8s.io";
-
 fn check(world: &World<'_>, findings: &mut Findings) {
-    let Some(claims) = findings.ok(read_all::<Claim>(world.catalog, CLAIM)) else { return };
-    let source = |snapshot: &crate::Object<'_>| {
-        let value = snapshot.stored.value();
-        let claim = value["spec"]["source"]["persistentVolumeClaimName"].as_str()?;
-        (value["status"]["readyToUse"] == true).then(|| (snapshot.meta().namespace, name(claim)))
-    };
-    let saved: FxHashSet<(Name, Name)> = world.catalog.all(SNAPSHOT).iter().filter_map(source).collect();
-    let pods = world.catalog.cluster.iter().flat_map(|cluster| &cluster.pods).filter(|pod| !pod.is_finished());
-    let mounted: FxHashSet<_> = pods
-        .flat_map(|pod| {
-            let claims = pod.spec.volumes.iter().filter_map(|volume| volume.persistent_volume_claim);
-            claims.map(|claim| (pod.metadata.namespace, claim.claim_name))
-        })
-        .collect();
-    for (object, _) in claims {
-        let key = object.key();
-        let id = (key.namespace, key.name);
-        if !mounted.contains(&id) || saved.contains(&id) || !world.catalog.has_read(SNAPSHOT, &key.namespace) {
-            continue;
-        }
-        let bound = world.catalog.live(&key).and_then(|live| live.view::<Claim>().ok());
-        let volume = bound.and_then(|claim| world.catalog.live(&ObjectKey::new(VOLUME, "", &claim.spec.volume_name)));
-        if let Some(csi) = volume.and_then(|volume| volume.view::<PersistentVolume>().ok()?.spec.csi) {
-            findings.add(key, format!("its {} disk is in use, and has no VolumeSnapshot that is ready", csi.driver));
+    let Some(cluster) = world.catalog.cluster else { return };
+    let Some(storage) = findings.ok(Storage::read(cluster).map_err(in_cluster)) else { return };
+    let mounted = cluster.pods.iter().filter(|pod| !pod.is_finished()).flat_map(|pod| {
+        let claims = pod.spec.volumes.iter().filter_map(|volume| volume.persistent_volume_claim);
+        claims.map(|claim| (pod.metadata.namespace, claim.claim_name))
+    });
+    for (namespace, claim) in mounted.collect::<BTreeSet<_>>() {
+        let key = ObjectKey::new(CLAIM, &namespace, &claim);
+        if let Some(volume) = storage.volume_of(&key)
+            && let Some(csi) = &volume.spec.csi
+            && world.catalog.has_read(SNAPSHOT, &namespace)
+            && storage.latest_snapshot(volume).is_none()
+        {
+            findings.add(key, format!("its {} disk of {} is in use, and has no VolumeSnapshot that is ready", csi.driver, volume.size()));
         }
     }
 }

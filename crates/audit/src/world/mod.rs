@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 pub use autoscaler::{Autoscaler, Metric};
 pub use details::{Container, Service, StatusCondition};
 pub use managed::is_cloud_managed;
+pub use twin::volumes::{CLAIM, VOLUME};
 pub use workload::{Shape, Workload};
 
 use crate::rbac::Rbac;
@@ -26,8 +27,6 @@ use index::LabelIndex;
 
 pub const BUDGET: &str = "PodDisruptionBudget.policy";
 pub const HPA: &str = "HorizontalPodAutoscaler.autoscaling";
-pub const CLAIM: &str = "PersistentVolumeClaim";
-pub const VOLUME: &str = "PersistentVolume";
 /// The kinds whose pods keep running.
 pub const SERVING_KINDS: &[&str] = &["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps"];
 const OTHER_POD_MAKERS: &[&str] = &["ReplicaSet.apps", "Job.batch", "CronJob.batch", "Pod"];
@@ -229,15 +228,7 @@ impl<'a> World<'a> {
             },
             reason: "a later document has the same name, and replaces it".to_owned(),
         });
-        let header = self.catalog.cluster.map(|cluster| &cluster.header);
-        let unread = SERVING_KINDS.iter().chain(crate::rbac::KINDS).filter_map(|kind| {
-            let reason = match header.filter(|header| !header.has_all(kind))?.partial.get(*kind) {
-                Some(namespaces) => format!("read only in {}", words::list(namespaces)),
-                None => "not read".to_owned(),
-            };
-            Some(NotChecked { check: format!("the cluster's {}s", kind.split('.').next()?), reason })
-        });
-        twice.chain(unread).collect()
+        twice.chain(self.catalog.unread(SERVING_KINDS)).chain(self.rbac.gaps(self.catalog)).collect()
     }
 }
 

@@ -93,7 +93,7 @@ impl Rbac {
     }
 
     pub fn grants(&self) -> impl Iterator<Item = Grant<'_>> {
-        self.bindings.iter().flat_map(|b| (0..b.subjects.len()).filter_map(move |place| self.grant(b, place)))
+        self.bindings.iter().flat_map(move |b| (0..b.subjects.len()).filter_map(move |place| self.grant(b, place)))
     }
 
     /// The grants that name the subject itself.

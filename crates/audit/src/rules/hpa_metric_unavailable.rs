@@ -47,7 +47,7 @@ fn api_of(metric_type: &str) -> &'static str {
 }
 
 /// A missing request is another rule's.
-fn failure(world: &World<'_>, autoscaler: &Autoscaler<'_>) -> Option<(String, String)> {
+fn failure(world: &World<'_>, autoscaler: &Autoscaler) -> Option<(String, String)> {
     let inactive = autoscaler.status.conditions.iter().find(|c| c.kind == "ScalingActive" && c.status == "False")?;
     let how_long = inactive.last_transition_time.map_or(String::new(), |since| format!(" for {}", world.since(since)));
     (inactive.reason.ends_with("Metric") && !inactive.message.contains("missing request"))

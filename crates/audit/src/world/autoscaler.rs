@@ -7,8 +7,7 @@ use super::details::{Status, views};
 use super::{HPA, read_all};
 use crate::{Catalog, Object};
 
-pub struct Autoscaler<'a> {
-    pub object: Object<'a>,
+pub struct Autoscaler {
     pub key: ObjectKey,
     pub target: ObjectKey,
     pub spec: Spec,
@@ -61,8 +60,8 @@ views! {
     }
 }
 
-impl<'a> Autoscaler<'a> {
-    pub(super) fn read_all(catalog: &'a Catalog<'a>) -> Result<Vec<Self>, InputError> {
+impl Autoscaler {
+    pub(super) fn read_all<'a>(catalog: &'a Catalog<'a>) -> Result<Vec<Self>, InputError> {
         let read = |(object, Wire { mut spec, mut status }): (Object<'a>, Wire)| {
             let key = object.key();
             if object.document.is_some() {
@@ -74,7 +73,7 @@ impl<'a> Autoscaler<'a> {
                 let resource = Some(ResourceMetric { name: name("cpu"), container: None, target });
                 spec.metrics.push(Metric { kind: name("Resource"), resource });
             }
-            Self { object, key, target: spec.target(key.namespace), spec, status }
+            Self { key, target: spec.target(key.namespace), spec, status }
         };
         Ok(read_all(catalog, HPA)?.into_iter().map(read).collect())
     }

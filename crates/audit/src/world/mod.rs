@@ -40,7 +40,7 @@ pub struct World<'a> {
     pub workloads: Vec<Workload<'a>>,
     pub services: Vec<(Object<'a>, Service)>,
     pub budgets: Vec<Budget>,
-    pub autoscalers: Vec<Autoscaler<'a>>,
+    pub autoscalers: Vec<Autoscaler>,
     pub rbac: Rbac,
     pub nodes: &'a [Node],
     domain_counts: FxHashMap<Name, usize>,

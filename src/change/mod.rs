@@ -87,7 +87,11 @@ impl ChangeArgs {
 
     /// The cluster that [`Self::load`] reads.
     pub fn open(&self, cluster: &ClusterArgs) -> anyhow::Result<cluster::Cluster> {
-        if self.is_helm() { cluster.open_with(self.helm.program.overrides(&cluster.connection)) } else { cluster.open() }
+        if self.is_helm() {
+            cluster.open_with(self.helm.program.overrides(&cluster.connection))
+        } else {
+            cluster.open()
+        }
     }
 
     /// Reads `wanted` from the cluster, and whatever else the change needs.

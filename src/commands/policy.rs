@@ -48,8 +48,12 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Target::Gatekeeper => Engine::Gatekeeper,
         Target::Kyverno => Engine::Kyverno,
     };
-    let exempt =
-        Exemptions { users: args.exempt_user, groups: args.exempt_group, namespaces: args.exempt_namespace, names: args.exempt_name };
+    let exempt = Exemptions {
+        users: args.exempt_user,
+        groups: args.exempt_group,
+        namespaces: args.exempt_namespace,
+        names: args.exempt_name,
+    };
     let settings = Settings { enforce: args.enforce, mutations: args.mutations, exempt };
     let policies = Policies::new(policy::export(engine, &settings).map_err(anyhow::Error::msg)?);
     output::print(&match args.output {

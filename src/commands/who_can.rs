@@ -64,7 +64,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
     let before = Catalog::new(&base, snapshot, namespace)?;
     let catalog = Catalog::new(&documents, snapshot, namespace)?.without(before.written().map(|object| object.key()));
-    let has_rbac = snapshot.is_none_or(|read| rbac::KINDS.iter().any(|kind| read.header.has_all(kind) || !read.all(kind).is_empty()));
+    let has_rbac = snapshot
+        .is_none_or(|read| rbac::KINDS.iter().any(|kind| read.header.has_all(kind) || !read.all(kind).is_empty()));
     ensure!(has_rbac, "no roles or bindings could be read from this cluster or snapshot");
     let rbac = Rbac::new(&catalog)?;
     let (answer, allowed) = match args.diff {
@@ -105,7 +106,9 @@ impl Args {
             output::warn(&format!("the cluster is not known to have {typed}, so only wildcards match it"));
         }
         if !resources::is_usual_verb(verb) {
-            output::warn(&format!("{verb:?} is not one of Kubernetes' verbs, such as get, list, create, patch or delete"));
+            output::warn(&format!(
+                "{verb:?} is not one of Kubernetes' verbs, such as get, list, create, patch or delete"
+            ));
         }
         let holders = query.holders(rbac, verb, &resource, self.name.as_deref());
         let allowed = query.is_allowed(&holders);

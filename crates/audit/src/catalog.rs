@@ -112,7 +112,8 @@ impl<'a> Catalog<'a> {
 
     /// The objects of a kind, spelt `Deployment.apps`, by namespace and name.
     pub fn all(&self, kind: &str) -> Vec<Object<'_>> {
-        let stays = |stored: &&Stored| !self.written.contains_key(&stored.key()) && !self.removed.contains(&stored.key());
+        let stays =
+            |stored: &&Stored| !self.written.contains_key(&stored.key()) && !self.removed.contains(&stored.key());
         let live = self.cluster.into_iter().flat_map(|cluster| cluster.all(kind)).filter(stays);
         let mut all: Vec<_> = live.map(|stored| Object { stored, document: None }).collect();
         all.extend(self.written().filter(|object| object.stored.qualified_kind() == kind));

@@ -18,5 +18,5 @@ mod world;
 pub use catalog::{Catalog, Object};
 pub use finding::Finding;
 pub use objects::config::audit::Severity;
-pub use template::Template;
 pub use run::{Audit, Ignored, Options, audit};
+pub use template::Template;

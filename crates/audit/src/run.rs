@@ -92,7 +92,8 @@ fn run_rule(rule: &'static Rule, world: &World<'_>) -> Findings {
         let is_read = |kind: &str| header.is_some_and(|read| read.has_all(kind) || read.partial.contains_key(kind));
         kinds.iter().filter(|kind| !is_read(kind)).filter_map(|kind| kind.split('.').next()).collect()
     };
-    let not_read = |kinds: Vec<&str>| (!kinds.is_empty()).then(|| format!("{} objects were not read", words::list(kinds)));
+    let not_read =
+        |kinds: Vec<&str>| (!kinds.is_empty()).then(|| format!("{} objects were not read", words::list(kinds)));
     let obstacle = match rule.needs {
         Needs::Cluster(_) if catalog.cluster.is_none() => Some("needs a cluster".to_owned()),
         Needs::All(_) | Needs::Any(_) if catalog.has_manifests() => None,
@@ -147,16 +148,18 @@ fn reason_to_ignore(finding: &mut Finding, object: Option<Object<'_>>, options: 
 }
 
 impl Options {
-/// Fails on a rule id that does not exist, or an ignore without a reason.
-pub fn check(&self) -> Result<(), InputError> {
-    let settings = &self.config.audit;
-    let fail = |cause: String| InputError::new("the [audit] settings", cause);
-    let ignored = settings.ignore.iter().filter_map(|entry| entry.rule.as_ref()).filter(|id| !id.ends_with('*'));
-    self.rules.iter().try_for_each(|id| rules::find(id).map(drop).map_err(|cause| InputError::new("--rule", cause)))?;
-    settings.severity.keys().chain(ignored).try_for_each(|id| rules::find(id).map(drop).map_err(fail))?;
-    match settings.ignore.iter().any(|entry| entry.reason.trim().is_empty()) {
-        true => Err(fail("every [[audit.ignore]] needs a reason".to_owned())),
-        false => Ok(()),
+    /// Fails on a rule id that does not exist, or an ignore without a reason.
+    pub fn check(&self) -> Result<(), InputError> {
+        let settings = &self.config.audit;
+        let fail = |cause: String| InputError::new("the [audit] settings", cause);
+        let ignored = settings.ignore.iter().filter_map(|entry| entry.rule.as_ref()).filter(|id| !id.ends_with('*'));
+        self.rules
+            .iter()
+            .try_for_each(|id| rules::find(id).map(drop).map_err(|cause| InputError::new("--rule", cause)))?;
+        settings.severity.keys().chain(ignored).try_for_each(|id| rules::find(id).map(drop).map_err(fail))?;
+        match settings.ignore.iter().any(|entry| entry.reason.trim().is_empty()) {
+            true => Err(fail("every [[audit.ignore]] needs a reason".to_owned())),
+            false => Ok(()),
+        }
     }
-}
 }

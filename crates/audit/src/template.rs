@@ -23,7 +23,8 @@ impl Template {
             let below = lines.iter().enumerate().skip(at + 1).filter(|(_, line)| is_yaml(line));
             let inside: Vec<_> = below.take_while(|(_, line)| **line != "---" && Some(indent(line)) > depth).collect();
             let child_depth = inside.iter().map(|(_, line)| indent(line)).min();
-            let is_key = |line: &str| line[indent(line)..].strip_prefix(key.as_str()).is_some_and(|rest| rest.starts_with(':'));
+            let is_key =
+                |line: &str| line[indent(line)..].strip_prefix(key.as_str()).is_some_and(|rest| rest.starts_with(':'));
             match inside.iter().find(|(_, line)| Some(indent(line)) == child_depth && is_key(line)) {
                 Some((number, _)) => (at, depth) = (*number, child_depth),
                 None => break,

@@ -15,9 +15,20 @@ pub fn troubled_releases(client: &Client, namespace: &str) -> Result<Option<Vec<
     let driver = Driver::from_environment()?;
     let labels = "owner=helm,status in (failed,pending-install,pending-upgrade,pending-rollback)";
     let Some(records) = unless_forbidden(client.list(driver.kind(), namespace, labels))? else { return Ok(None) };
-    let release = |record: &Value| Some((ObjectKey::of(record).namespace, record["metadata"]["labels"]["name"].as_str()?.to_owned()));
-    let history = |(namespace, name): (objects::Name, String)| Release { name, namespace: namespace.to_string(), driver }.history(client);
-    records.iter().filter_map(release).collect::<BTreeSet<_>>().into_iter().map(history).collect::<Result<_, _>>().map(Some)
+    let release = |record: &Value| {
+        Some((ObjectKey::of(record).namespace, record["metadata"]["labels"]["name"].as_str()?.to_owned()))
+    };
+    let history = |(namespace, name): (objects::Name, String)| {
+        Release { name, namespace: namespace.to_string(), driver }.history(client)
+    };
+    records
+        .iter()
+        .filter_map(release)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(history)
+        .collect::<Result<_, _>>()
+        .map(Some)
 }
 
 /// The ServiceAccounts' long-lived tokens: whose each is, and its labels. The tokens themselves are dropped here.

@@ -38,7 +38,8 @@ impl Webhook {
             return Err(SlackError::NotHttps);
         }
         #[allow(deprecated, reason = "ring is the one provider that builds everywhere")]
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())
             .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
@@ -63,7 +64,10 @@ impl Webhook {
                 let body = answer.body_mut().with_config().limit(1024).read_to_string().unwrap_or_default();
                 // Slack's own errors are one word, such as `no_service`. Anything else might echo the URL.
                 let is_word = (1..40).contains(&body.len()) && body.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-                return Err(SlackError::Refused(status.as_u16(), if is_word { format!(": {body}") } else { String::new() }));
+                return Err(SlackError::Refused(
+                    status.as_u16(),
+                    if is_word { format!(": {body}") } else { String::new() },
+                ));
             }
             let asked = answer.headers().get("Retry-After").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
             std::thread::sleep(Duration::from_secs(asked.unwrap_or(u64::from(tries)).min(LONGEST_PAUSE_SECONDS)));

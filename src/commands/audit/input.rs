@@ -29,7 +29,10 @@ pub struct Input {
 impl Input {
     pub fn load(args: &Args) -> anyhow::Result<Self> {
         let is_change = args.change.is_given();
-        ensure!(is_change || !args.no_cluster, "with --no-cluster, give manifests with -f PATH or -k DIR, or RELEASE CHART");
+        ensure!(
+            is_change || !args.no_cluster,
+            "with --no-cluster, give manifests with -f PATH or -k DIR, or RELEASE CHART"
+        );
         let mut options = Options {
             config: args.cluster.config()?,
             now: jiff::Timestamp::now(),
@@ -38,7 +41,12 @@ impl Input {
             include_managed: args.include_managed,
             people: args.people.as_deref().map(files::read_people).transpose()?,
             log: files::read_logs(&args.audit_log)?,
-            baseline: args.baseline.as_deref().map(|path| files::read_baseline(path, args.update_baseline)).transpose()?.unwrap_or_default(),
+            baseline: args
+                .baseline
+                .as_deref()
+                .map(|path| files::read_baseline(path, args.update_baseline))
+                .transpose()?
+                .unwrap_or_default(),
             ..Options::default()
         };
         options.check()?;
@@ -46,10 +54,15 @@ impl Input {
         let Loaded { snapshot, change, documents } = match (is_change, args.no_cluster) {
             (true, true) => args.change.load_without_cluster(args.cluster.namespace())?,
             (true, false) => args.change.load(&args.cluster, wanted)?,
-            (false, _) => Loaded { snapshot: args.cluster.load(&wanted)?, change: Default::default(), documents: Vec::new() },
+            (false, _) => {
+                Loaded { snapshot: args.cluster.load(&wanted)?, change: Default::default(), documents: Vec::new() }
+            }
         };
         options.change = change;
-        if !args.no_cluster && !args.skip_secrets && let Some(client) = args.change.open(&args.cluster)?.client() {
+        if !args.no_cluster
+            && !args.skip_secrets
+            && let Some(client) = args.change.open(&args.cluster)?.client()
+        {
             read_secrets(args, client, &mut options)?;
         }
         let templates = args.change.release_and_chart().map(|(_, chart)| templates(Path::new(chart), &documents));
@@ -72,7 +85,8 @@ impl Input {
 
     /// Pipes, and what helm or kustomize rendered, are not files.
     pub fn editable_files(&self) -> BTreeSet<String> {
-        let named = self.documents.iter().filter(|_| self.templates.is_none()).filter_map(|document| document.source.file());
+        let named =
+            self.documents.iter().filter(|_| self.templates.is_none()).filter_map(|document| document.source.file());
         let is_file = |name: &&str| !name.starts_with("/dev/") && Path::new(name).is_file();
         named.collect::<BTreeSet<_>>().into_iter().filter(is_file).map(str::to_owned).collect()
     }

@@ -111,7 +111,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     print(&args, &report)?;
 
     let least = args.fail_on.or(input.options.config.audit.fail_on).map_or(Some(Severity::Warning), |level| level.0);
-    let message = webhook.as_ref().and_then(|_| report.slack(least.unwrap_or(Severity::Warning), args.cluster_name.as_deref()));
+    let message =
+        webhook.as_ref().and_then(|_| report.slack(least.unwrap_or(Severity::Warning), args.cluster_name.as_deref()));
     if let Some((webhook, message)) = webhook.zip(message) {
         webhook.post(&message)?;
     }

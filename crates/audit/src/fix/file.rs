@@ -63,8 +63,9 @@ impl<'a> Draft<'a> {
                 _ => texts.push(line.to_owned()),
             }
         }
-        let part = |text: String| {
-            Part { keys: read(&text).unwrap_or_default().iter().map(|document| catalog.key_of(document)).collect(), text }
+        let part = |text: String| Part {
+            keys: read(&text).unwrap_or_default().iter().map(|document| catalog.key_of(document)).collect(),
+            text,
         };
         Self { file, original, catalog, parts: texts.into_iter().map(part).collect() }
     }
@@ -99,7 +100,8 @@ impl<'a> Draft<'a> {
             };
             let end = line_end(&text, text.trim_end().len());
             text.insert_str(end, &format!("{}{written}", style.newline));
-            let expected: Vec<_> = documents.into_iter().map(|document| document.value).chain([object.clone()]).collect();
+            let expected: Vec<_> =
+                documents.into_iter().map(|document| document.value).chain([object.clone()]).collect();
             read_back(&text, &expected)?;
         }
         self.parts[place].text = text;
@@ -109,7 +111,12 @@ impl<'a> Draft<'a> {
     pub fn finish(self) -> Option<FileChange> {
         let holds_secret = self.parts.iter().flat_map(|part| &part.keys).any(|key| key.kind == "Secret");
         let after: String = self.parts.into_iter().map(|part| part.text).collect();
-        (after != self.original).then(|| FileChange { file: self.file.to_owned(), before: self.original.to_owned(), after, holds_secret })
+        (after != self.original).then(|| FileChange {
+            file: self.file.to_owned(),
+            before: self.original.to_owned(),
+            after,
+            holds_secret,
+        })
     }
 }
 
@@ -118,5 +125,7 @@ fn read(text: &str) -> Result<Vec<Document>, &'static str> {
 }
 
 fn read_back(text: &str, expected: &[Value]) -> Result<Vec<Document>, &'static str> {
-    Some(read(text)?).filter(|documents| documents.iter().map(|document| &document.value).eq(expected)).ok_or(UNEXPECTED)
+    Some(read(text)?)
+        .filter(|documents| documents.iter().map(|document| &document.value).eq(expected))
+        .ok_or(UNEXPECTED)
 }

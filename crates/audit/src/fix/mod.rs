@@ -122,7 +122,8 @@ pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Find
                 return Err(format!("needs --unsafe-fixes: {risk}"));
             }
             let original = || object.document.map_or_else(|| object.stored.value(), |document| document.value.clone());
-            let mut fixed = accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new() });
+            let mut fixed =
+                accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new() });
             fix.edits.iter().try_for_each(|edit| edit.apply(&mut fixed.value))?;
             fixed.created.extend(fix.creates.as_deref().cloned());
             let source = object.document.and_then(|document| document.source.file().zip(document.source.text()));
@@ -140,8 +141,15 @@ pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Find
             Ok(outcome)
         };
         let outcome = attempt().unwrap_or_else(Outcome::Skipped);
-        attempts.push(Attempt { rule: finding.rule, object: key, summary: fix.summary.clone(), restarts: fix.restarts, outcome });
+        attempts.push(Attempt {
+            rule: finding.rule,
+            object: key,
+            summary: fix.summary.clone(),
+            restarts: fix.restarts,
+            outcome,
+        });
     }
-    let patches = unwritten.into_iter().map(|(key, (object, before))| Patch::new(catalog, object, &before, &accepted[&key]));
+    let patches =
+        unwritten.into_iter().map(|(key, (object, before))| Patch::new(catalog, object, &before, &accepted[&key]));
     Fixes { attempts, files: drafts.into_values().filter_map(Draft::finish).collect(), patches: patches.collect() }
 }

@@ -27,7 +27,12 @@ impl Patch {
         let diff = origin.as_ref().map(|origin| {
             let added = fixed.created.iter().map(|object| format!("---\n{}", manifest::to_yaml(object)));
             let after: String = [manifest::to_yaml(&fixed.value)].into_iter().chain(added).collect();
-            super::file::unified(&format!("{origin} ({}, as rendered)", object.key()), &manifest::to_yaml(before), &after, 3)
+            super::file::unified(
+                &format!("{origin} ({}, as rendered)", object.key()),
+                &manifest::to_yaml(before),
+                &after,
+                3,
+            )
         });
         Self { object: object.key(), origin, operations, created: fixed.created.clone(), diff }
     }
@@ -51,7 +56,9 @@ fn compare(pointer: &str, before: &Value, after: &Value, operations: &mut Vec<Va
             for (at, (old, new)) in before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new) {
                 // A container's place in its list may have changed by the time that the patch is applied.
                 let item = inside(&at.to_string());
-                operations.extend(old.get("name").map(|name| json!({"op": "test", "path": format!("{item}/name"), "value": name})));
+                operations.extend(
+                    old.get("name").map(|name| json!({"op": "test", "path": format!("{item}/name"), "value": name})),
+                );
                 compare(&item, old, new, operations);
             }
         }

@@ -53,7 +53,9 @@ impl Style {
         let lines: Vec<_> = match value {
             _ if !is_block(value) => vec![self.inline(value)],
             Value::Array(items) => items.iter().map(|item| format!("- {}", self.block(item, column + 2))).collect(),
-            _ => entries(value).map(|(key, value)| format!("{}:{}", self.text(key), self.after_key(value, column))).collect(),
+            _ => entries(value)
+                .map(|(key, value)| format!("{}:{}", self.text(key), self.after_key(value, column)))
+                .collect(),
         };
         lines.join(&self.line(column))
     }
@@ -104,7 +106,8 @@ fn indentation(text: &str, span: &Span, of_list: bool) -> Option<usize> {
         let first = child.children.first()?;
         let start = if child.flow { first.start() } else { child.value.start };
         let is_below = child.key.is_some() && line_start(text, start) > child.start();
-        let own = (is_below && first.key.is_none() == of_list).then(|| column(text, start).checked_sub(column(text, child.start())));
+        let own = (is_below && first.key.is_none() == of_list)
+            .then(|| column(text, start).checked_sub(column(text, child.start())));
         own.flatten().or_else(|| indentation(text, child, of_list))
     })
 }

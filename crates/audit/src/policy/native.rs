@@ -18,7 +18,8 @@ const ADD_MATCH_LABEL_KEYS: &str = "object.spec.topologySpreadConstraints.transf
 pub fn objects(settings: &Settings) -> Vec<Value> {
     let mut objects: Vec<_> = CHECKS.iter().flat_map(|check| validation(check, settings)).collect();
     if settings.mutations {
-        let spreads = "has(object.spec.topologySpreadConstraints) && 'pod-template-hash' in object.metadata.?labels.orValue({})";
+        let spreads =
+            "has(object.spec.topologySpreadConstraints) && 'pod-template-hash' in object.metadata.?labels.orValue({})";
         objects.extend(mutation("match-label-keys", "pods", spreads, ADD_MATCH_LABEL_KEYS, settings));
         // By the time that a policy sees a pod, its token volume has been added. So the default is set on the account.
         let turn_off = "[JSONPatch{op: 'add', path: '/automountServiceAccountToken', value: false}]";
@@ -43,7 +44,8 @@ fn validation(check: &Check, settings: &Settings) -> [Value; 2] {
 }
 
 fn mutation(name: &str, resource: &str, condition: &str, patch: &str, settings: &Settings) -> [Value; 2] {
-    let not_in = |key: &str, values: Value| json!({"matchExpressions": [{"key": key, "operator": "NotIn", "values": values}]});
+    let not_in =
+        |key: &str, values: Value| json!({"matchExpressions": [{"key": key, "operator": "NotIn", "values": values}]});
     let policy = json!({
         // A default that cannot be set is no reason to refuse a pod.
         "failurePolicy": "Ignore",

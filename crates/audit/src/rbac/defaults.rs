@@ -62,7 +62,8 @@ pub(super) fn mark(roles: &mut [Role], bindings: &mut [Binding], minor_version: 
     for role in roles {
         let known = TABLE.get(title(&role.key).as_str());
         for rule in &mut role.rules {
-            rule.is_default |= known.is_some_and(|known| rule.permissions().all(|p| known.contains(&*of_permission(p))))
+            rule.is_default |= known
+                .is_some_and(|known| rule.permissions().all(|p| known.contains(&*of_permission(p))))
                 || labelled(&role.key, &role.labels) && !rule.is_all_powerful();
         }
     }
@@ -72,7 +73,8 @@ pub(super) fn mark(roles: &mut [Role], bindings: &mut [Binding], minor_version: 
             let subject = binding.subjects[at].subject;
             let is_control_plane = subject.namespace().is_some_and(|namespace| namespace == "kube-system")
                 || subject.name().starts_with("system:kube-");
-            binding.subjects[at].is_default |= known.is_some_and(|known| known.contains(&*of_subject(binding, subject)))
+            binding.subjects[at].is_default |= known
+                .is_some_and(|known| known.contains(&*of_subject(binding, subject)))
                 || labelled(&binding.key, &binding.labels) && is_control_plane && binding.role.name == binding.key.name;
         }
     }
@@ -93,8 +95,12 @@ pub(super) fn assume(roles: &mut Vec<Role>, bindings: &mut Vec<Binding>) {
         rule("impersonate", "", "serviceaccounts"),
     ];
     let aggregating = vec![rule("escalate,update,patch", super::GROUP, "clusterroles")];
-    let assumed =
-        [("cluster-admin", vec![rule("*", "*", "*")]), ("admin", editing.clone()), ("edit", editing), (AGGREGATOR, aggregating)];
+    let assumed = [
+        ("cluster-admin", vec![rule("*", "*", "*")]),
+        ("admin", editing.clone()),
+        ("edit", editing),
+        (AGGREGATOR, aggregating),
+    ];
     for (role, rules) in assumed {
         let key = ObjectKey::new(CLUSTER_ROLE, "", role);
         if !roles.iter().any(|role| role.key == key) {

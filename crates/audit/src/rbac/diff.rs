@@ -21,7 +21,8 @@ fn only_in(these: &Rbac, others: &Rbac) -> Vec<Access> {
         if held.iter().any(|other| other.role.rules == grant.role.rules) {
             return None;
         }
-        let is_new = |wanted: &Permission| !held.iter().flat_map(|other| &other.role.rules).any(|rule| rule.covers(wanted));
+        let is_new =
+            |wanted: &Permission| !held.iter().flat_map(|other| &other.role.rules).any(|rule| rule.covers(wanted));
         let abilities = abilities(effective(grant).filter(is_new));
         (!abilities.is_empty()).then(|| Access { route: Route::of(&grant, None), abilities })
     };

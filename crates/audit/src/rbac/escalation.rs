@@ -136,7 +136,8 @@ fn direct<'a>(who: Subject, grants: &[Grant<'a>]) -> Option<Hop<'a>> {
 
 fn requests<'a>(&(verbs, group, resources, object): &Need, account: &'a str) -> impl Iterator<Item = Request<'a>> {
     let name = if object == "@" { account } else { object };
-    let on = move |verb| resources.split(' ').map(move |resource| Request { verb, group, resource, name, namespace: None });
+    let on =
+        move |verb| resources.split(' ').map(move |resource| Request { verb, group, resource, name, namespace: None });
     verbs.split(' ').flat_map(on)
 }
 
@@ -185,7 +186,8 @@ impl Targets {
                     Condition::Running => accounts.running.contains(&account),
                     Condition::TokenSecret => accounts.with_token_secret.contains(&account),
                 };
-                let (grant, is_custom) = possible.then(|| meet(grants, needs, account.namespace(), &account.name()))??;
+                let (grant, is_custom) =
+                    possible.then(|| meet(grants, needs, account.namespace(), &account.name()))??;
                 let action = format!("{action} {account}");
                 Some(Hop { who, action, grant, is_custom, is_admin: false, next: Some(next) })
             });

@@ -170,7 +170,8 @@ impl AuditLog {
 
     pub fn granted(&self, binding: &ObjectKey, subject: Subject) -> Option<Granted> {
         let writes = self.writes.get(binding)?;
-        let lacks = |write: &Write| write.verb == "delete" || write.subjects.as_ref().is_some_and(|s| !s.contains(&subject));
+        let lacks =
+            |write: &Write| write.verb == "delete" || write.subjects.as_ref().is_some_and(|s| !s.contains(&subject));
         let after_absence = writes.iter().rposition(lacks).map(|at| at + 1);
         let start = after_absence.max(writes.iter().rposition(|write| write.verb == "create"));
         let since = &writes[start.unwrap_or(0)..];

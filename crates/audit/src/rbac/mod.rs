@@ -53,7 +53,10 @@ impl Rbac {
         let all = |kinds: [&str; 2]| kinds.into_iter().flat_map(|kind| catalog.all(kind)).collect::<Vec<_>>();
         let mut rbac = Self {
             roles: all([CLUSTER_ROLE, ROLE]).into_iter().map(Role::read).collect::<Result<_, _>>()?,
-            bindings: all([CLUSTER_ROLE_BINDING, ROLE_BINDING]).into_iter().map(Binding::read).collect::<Result<_, _>>()?,
+            bindings: all([CLUSTER_ROLE_BINDING, ROLE_BINDING])
+                .into_iter()
+                .map(Binding::read)
+                .collect::<Result<_, _>>()?,
             ..Self::default()
         };
         if !catalog.has_read(CLUSTER_ROLE, "") {
@@ -73,8 +76,11 @@ impl Rbac {
     /// What an answer about these roles and bindings cannot take in.
     pub fn gaps(&self, catalog: &Catalog<'_>) -> Vec<NotChecked> {
         let mut gaps = catalog.unread(KINDS);
-        let is_unknown = |role: &ObjectKey| !catalog.has_read(&role.qualified_kind(), &role.namespace) && catalog.get(role).is_none();
-        let written = self.bindings.iter().filter(|binding| catalog.is_written(&binding.key) && is_unknown(&binding.role));
+        let is_unknown = |role: &ObjectKey| {
+            !catalog.has_read(&role.qualified_kind(), &role.namespace) && catalog.get(role).is_none()
+        };
+        let written =
+            self.bindings.iter().filter(|binding| catalog.is_written(&binding.key) && is_unknown(&binding.role));
         gaps.extend(written.filter(|binding| binding.role.name != "cluster-admin").map(|binding| NotChecked {
             check: format!("all that {} grants", crate::words::in_full(&binding.key)),
             reason: format!("{} can be found only in a cluster", binding.role),

@@ -63,7 +63,8 @@ impl PolicyRule {
     }
 
     fn has_url(&self, verb: &str, url: &str) -> bool {
-        let fits = |listed: &Name| listed == url || listed.ends_with('*') && url.starts_with(listed.trim_end_matches('*'));
+        let fits =
+            |listed: &Name| listed == url || listed.ends_with('*') && url.starts_with(listed.trim_end_matches('*'));
         lists(&self.verbs, verb) && self.urls.iter().any(fits)
     }
 
@@ -89,7 +90,8 @@ impl PolicyRule {
     }
 
     pub fn permissions(&self) -> impl Iterator<Item = Permission> + '_ {
-        let names = || self.resource_names.iter().copied().map(Some).chain(self.resource_names.is_empty().then_some(None));
+        let names =
+            || self.resource_names.iter().copied().map(Some).chain(self.resource_names.is_empty().then_some(None));
         self.verbs.iter().flat_map(move |&verb| {
             let pairs = self.api_groups.iter().flat_map(|&group| self.resources.iter().map(move |&r| (group, r)));
             let objects = pairs.flat_map(move |(group, resource)| {
@@ -180,7 +182,12 @@ impl Role {
     pub(super) fn read(object: Object<'_>) -> Result<Self, InputError> {
         let WireRole { rules, aggregation_rule } = object.view()?;
         let aggregates = aggregation_rule.map(|rule| rule.cluster_role_selectors);
-        Ok(Self { key: object.key(), labels: object.meta().labels.clone(), rules: rules.unwrap_or_default(), aggregates })
+        Ok(Self {
+            key: object.key(),
+            labels: object.meta().labels.clone(),
+            rules: rules.unwrap_or_default(),
+            aggregates,
+        })
     }
 }
 

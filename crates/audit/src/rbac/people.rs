@@ -15,7 +15,11 @@ impl People {
         let lines = text.lines().map(|line| line.split(" #").next().unwrap_or_default().trim());
         let names = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         let people = Self(names.map(str::to_owned).collect());
-        if people.0.is_empty() { Err(InputError::new(file, "this lists nobody; give one name a line")) } else { Ok(people) }
+        if people.0.is_empty() {
+            Err(InputError::new(file, "this lists nobody; give one name a line"))
+        } else {
+            Ok(people)
+        }
     }
 
     pub fn knows(&self, subject: Subject) -> bool {

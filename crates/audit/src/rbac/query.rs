@@ -75,8 +75,13 @@ impl Query<'_> {
 
     /// Who may do this. Without a `name`, those who may do it to some named objects only come last.
     pub fn holders(&self, rbac: &Rbac, verb: &str, resource: &Resource, name: Option<&str>) -> Vec<Holder> {
-        let request =
-            Request { verb, group: &resource.group, resource: &resource.path, name: name.unwrap_or(""), namespace: None };
+        let request = Request {
+            verb,
+            group: &resource.group,
+            resource: &resource.path,
+            name: name.unwrap_or(""),
+            namespace: None,
+        };
         let holder = |grant: Grant<'_>| {
             let rules = || grant.role.rules.iter().filter(|rule| rule.allows_some(&request));
             let whole = rules().any(|rule| rule.allows(&request));
@@ -101,7 +106,8 @@ impl Query<'_> {
 
     /// Everything that the subject may do.
     pub fn access(&self, rbac: &Rbac) -> Vec<Access> {
-        let access = |grant: Grant<'_>| Access { route: Route::of(&grant, self.log), abilities: abilities(effective(grant)) };
+        let access =
+            |grant: Grant<'_>| Access { route: Route::of(&grant, self.log), abilities: abilities(effective(grant)) };
         self.grants(rbac).into_iter().map(access).filter(|access| !access.abilities.is_empty()).collect()
     }
 }

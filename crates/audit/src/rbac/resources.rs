@@ -103,7 +103,8 @@ fn plural(singular: &str) -> String {
 
 /// Whether what a person typed is a URL or one of Kubernetes' own resources.
 pub fn is_built_in(typed: &str) -> bool {
-    resolve(typed, "", &Catalog::of(&objects::Snapshot::default()), &Rbac::default()).is_ok_and(|resource| resource.known)
+    resolve(typed, "", &Catalog::of(&objects::Snapshot::default()), &Rbac::default())
+        .is_ok_and(|resource| resource.known)
 }
 
 pub fn is_usual_verb(verb: &str) -> bool {
@@ -173,9 +174,12 @@ pub fn resolve(typed: &str, verb: &str, catalog: &Catalog<'_>, rbac: &Rbac) -> R
         found.extend(groups.into_iter().map(|g| (g, word.to_owned(), false, word == "*" || named.contains(&g))));
     }
     match found.as_slice() {
-        [(group, plural, cluster_scoped, known)] => {
-            Ok(Resource { group: *group, path: format!("{plural}{subresource}"), cluster_scoped: *cluster_scoped, known: *known })
-        }
+        [(group, plural, cluster_scoped, known)] => Ok(Resource {
+            group: *group,
+            path: format!("{plural}{subresource}"),
+            cluster_scoped: *cluster_scoped,
+            known: *known,
+        }),
         [] => {
             let close = built_in().map(|served| served.names.plural).find(|p| strsim::osa_distance(p, word) <= 2);
             let hint = close.map_or(format!("for a custom one, write {word}.GROUP"), |p| format!("did you mean {p}?"));

@@ -8,8 +8,8 @@ use objects::{InputError, Name, ObjectKey};
 
 use super::Findings;
 use crate::rbac::Subject;
-use crate::world::{RELEASE, Service, Workload, World};
 use crate::words;
+use crate::world::{RELEASE, Service, Workload, World};
 
 pub const HASH_LABEL: &str = "pod-template-hash";
 /// What is assumed when neither nodes nor settings say.
@@ -27,8 +27,20 @@ pub fn min_domains(workload: &Workload<'_>, zones: Option<u32>) -> u32 {
 
 /// Whether a label's name says that it changes with releases.
 pub fn is_release_label(key: &str) -> bool {
-    const WORDS: [&str; 12] =
-        ["version", "chart", "commit", "sha", "build", "revision", "timestamp", "time", "date", "tag", "checksum", "rollme"];
+    const WORDS: [&str; 12] = [
+        "version",
+        "chart",
+        "commit",
+        "sha",
+        "build",
+        "revision",
+        "timestamp",
+        "time",
+        "date",
+        "tag",
+        "checksum",
+        "rollme",
+    ];
     let name = key.rsplit('/').next().unwrap_or(key).to_lowercase();
     name.split(['-', '_', '.']).any(|word| WORDS.contains(&word))
 }
@@ -82,7 +94,9 @@ pub fn traffic(
 pub fn manifests_hold_workloads(world: &World<'_>, namespace: Name) -> bool {
     const INERT_GROUPS: [&str; 4] = [".k8s.io", "cert-manager.io", "istio.io", "keda.sh"];
     let may_make_pods = |key: ObjectKey| {
-        key.group.contains('.') && !key.kind.ends_with("Monitor") && !INERT_GROUPS.iter().any(|g| key.group.ends_with(g))
+        key.group.contains('.')
+            && !key.kind.ends_with("Monitor")
+            && !INERT_GROUPS.iter().any(|g| key.group.ends_with(g))
     };
     let here = || world.catalog.written().map(|object| object.key()).filter(|key| key.namespace == namespace);
     here().any(|key| world.workload(&key).is_some()) && !here().any(may_make_pods)
@@ -94,7 +108,9 @@ pub fn pod_troubles(world: &World<'_>, workload: &Workload<'_>) -> Vec<String> {
     for pod in workload.pods.iter().filter(|pod| !pod.is_serving()) {
         let reason = match (pod.node, pod.waiting) {
             _ if pod.is_terminating() => "still terminating".to_owned(),
-            (None, _) => format!("no node takes it; `plimsoll fit -n {} {}` says why", workload.key.namespace, workload.key),
+            (None, _) => {
+                format!("no node takes it; `plimsoll fit -n {} {}` says why", workload.key.namespace, workload.key)
+            }
             (_, Some(reason)) => reason.to_string(),
             _ => "running, but not ready".to_owned(),
         };
@@ -110,9 +126,11 @@ pub fn pod_troubles(world: &World<'_>, workload: &Workload<'_>) -> Vec<String> {
 
 /// Every Helm release, or a chart's own, with the key that findings give it.
 pub fn releases(world: &World<'_>, findings: &mut Findings) -> Vec<(ObjectKey, History)> {
-    let mut annotations = world.options.change.edits().filter_map(|edit| Some(&edit.after.as_ref()?["metadata"]["annotations"]));
+    let mut annotations =
+        world.options.change.edits().filter_map(|edit| Some(&edit.after.as_ref()?["metadata"]["annotations"]));
     let own = annotations.find_map(|notes| {
-        let [name, namespace] = ["name", "namespace"].map(|part| notes[format!("meta.helm.sh/release-{part}")].as_str());
+        let [name, namespace] =
+            ["name", "namespace"].map(|part| notes[format!("meta.helm.sh/release-{part}")].as_str());
         Some(ObjectKey::new(RELEASE, namespace?, name?))
     });
     let histories = match &world.options.releases {
@@ -138,7 +156,9 @@ fn saved_releases(world: &World<'_>) -> Result<Option<Vec<History>>, InputError>
             Some((stored.metadata.namespace, stored.metadata.name.as_str().rsplit_once(".v")?.0))
         };
         let names: std::collections::BTreeSet<_> = cluster.all(SNAPSHOT_KIND).iter().filter_map(release).collect();
-        let read = names.into_iter().filter_map(|(namespace, name)| History::from_snapshot(cluster, &namespace, name).transpose());
+        let read = names
+            .into_iter()
+            .filter_map(|(namespace, name)| History::from_snapshot(cluster, &namespace, name).transpose());
         return read.collect::<Result<_, _>>().map(Some).map_err(in_cluster);
     }
     let stored = ["Secret", "ConfigMap"].into_iter().flat_map(|kind| cluster.all(kind));
@@ -157,7 +177,10 @@ pub fn release_troubles(world: &World<'_>, release: &ObjectKey) -> Vec<String> {
     let release_of = |workload: &Workload<'_>| {
         world.catalog.live(&workload.key)?.metadata.annotations.find("meta.helm.sh/release-name")
     };
-    workloads.filter(|workload| release_of(workload) == Some(release.name)).flat_map(|w| pod_troubles(world, w)).collect()
+    workloads
+        .filter(|workload| release_of(workload) == Some(release.name))
+        .flat_map(|w| pod_troubles(world, w))
+        .collect()
 }
 
 pub fn in_cluster(cause: String) -> InputError {

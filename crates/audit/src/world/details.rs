@@ -147,7 +147,8 @@ impl Hook {
         }
         let script = self.exec.command.join(" ");
         let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let words: Vec<_> = lines.flat_map(|line| line.split([' ', '\t', ';', '&'])).filter(|w| !w.is_empty()).collect();
+        let words: Vec<_> =
+            lines.flat_map(|line| line.split([' ', '\t', ';', '&'])).filter(|w| !w.is_empty()).collect();
         let certain = words.split(|word| matches!(*word, "if" | "while" | "until" | "for" | "case" | "||")).next();
         let sleeps = certain.unwrap_or_default().windows(2).filter(|pair| pair[0].rsplit('/').next() == Some("sleep"));
         let seconds = |text: &str| match text.strip_suffix('m') {

@@ -148,14 +148,17 @@ impl<'a> World<'a> {
 
     /// Whether a selector matches the pods of some other workload that keeps running.
     pub fn selects_another(&self, workload: &Workload<'_>, selector: &LabelSelector) -> bool {
-        let mut candidates = self.by_label.candidates(workload.key.namespace, selector).iter().map(|at| &self.workloads[*at]);
+        let mut candidates =
+            self.by_label.candidates(workload.key.namespace, selector).iter().map(|at| &self.workloads[*at]);
         candidates.any(|other| other.key != workload.key && other.is_long_running() && selector.matches(other.labels()))
     }
 
     /// The cluster's pods under a budget. It walks the namespace, so it is for budgets that already look wrong.
     pub fn pods_matching<'s>(&'s self, budget: &'s Budget) -> impl Iterator<Item = &'a Pod> + 's {
         let pods = self.catalog.cluster.into_iter().flat_map(|cluster| cluster.pods_in(&budget.key.namespace));
-        pods.filter(|pod| !pod.is_finished() && budget.spec.selector.as_ref().is_some_and(|s| s.matches(&pod.metadata.labels)))
+        pods.filter(|pod| {
+            !pod.is_finished() && budget.spec.selector.as_ref().is_some_and(|s| s.matches(&pod.metadata.labels))
+        })
     }
 
     /// How many values a label has among the nodes.

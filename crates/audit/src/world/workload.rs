@@ -62,11 +62,17 @@ impl Shape {
         }
 
         let (api::Workload { spec, status, .. }, details) = match object.stored.kind.as_str() {
-            "CronJob" => (object.view::<CronJob<_>>()?.spec.job_template, object.view::<CronJob<_>>()?.spec.job_template),
+            "CronJob" => {
+                (object.view::<CronJob<_>>()?.spec.job_template, object.view::<CronJob<_>>()?.spec.job_template)
+            }
             "Pod" => {
                 let spec = api::WorkloadSpec { template: object.view()?, ..Default::default() };
                 let template: details::Template = object.view()?;
-                let details = Details { metadata: template.metadata.clone(), spec: details::Spec { template }, ..Details::default() };
+                let details = Details {
+                    metadata: template.metadata.clone(),
+                    spec: details::Spec { template },
+                    ..Details::default()
+                };
                 (api::Workload { spec, ..Default::default() }, details)
             }
             _ => (object.view()?, object.view()?),
@@ -86,7 +92,19 @@ impl<'a> Workload<'a> {
         let intent = config.intent(&key, &object.meta().annotations).map_err(|cause| object.error(cause))?;
         let replicas = shape.spec.replicas.or(live.as_ref().and_then(|live| live.spec.replicas)).unwrap_or(1);
         let (pods, services, budgets) = Default::default();
-        Ok(Self { key, object, shape, live, intent, replicas, floor: replicas, ceiling: replicas, pods, services, budgets })
+        Ok(Self {
+            key,
+            object,
+            shape,
+            live,
+            intent,
+            replicas,
+            floor: replicas,
+            ceiling: replicas,
+            pods,
+            services,
+            budgets,
+        })
     }
 
     /// An autoscaler leaves a workload of no replicas alone.
@@ -180,8 +198,9 @@ impl<'a> Workload<'a> {
 
     /// Whether a pod affinity term is about this workload's own pods.
     pub fn is_named_by(&self, term: &api::PodAffinityTerm) -> bool {
-        let is_here =
-            term.namespaces.is_empty() || term.namespaces.contains(&self.key.namespace) || term.namespace_selector.is_some();
+        let is_here = term.namespaces.is_empty()
+            || term.namespaces.contains(&self.key.namespace)
+            || term.namespace_selector.is_some();
         is_here
             && term.mismatch_label_keys.is_empty()
             && term.label_selector.as_ref().is_some_and(|selector| self.may_match(selector))

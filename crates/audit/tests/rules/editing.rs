@@ -16,7 +16,8 @@ fn fix(text: &str) -> (String, Vec<Outcome>) {
 }
 
 fn values(text: &str) -> Vec<Value> {
-    let mut values: Vec<_> = manifest::parse(FILE, text.as_bytes()).unwrap().into_iter().map(|document| document.value).collect();
+    let mut values: Vec<_> =
+        manifest::parse(FILE, text.as_bytes()).unwrap().into_iter().map(|document| document.value).collect();
     values.sort_by_key(|value| value["kind"].to_string());
     values
 }
@@ -45,13 +46,17 @@ fn every_way_of_writing_gets_the_same_fixes() {
         ("JSON by fours", each(&|object| format!("{object:#}").lines().map(doubled).collect())),
         ("compact JSON", each(&|object| format!("{object}\n"))),
         ("JSON between separators", each(&|object| format!("---\n{object}\n"))),
-        ("flow YAML", each(&|object| format!("---\n{}\n", object.to_string().replace("\":", "\": ").replace("\"kind\"", "kind")))),
+        (
+            "flow YAML",
+            each(&|object| format!("---\n{}\n", object.to_string().replace("\":", "\": ").replace("\"kind\"", "kind"))),
+        ),
     ] {
         let (after, outcomes) = fix(&text);
         assert!(outcomes.iter().all(|outcome| *outcome == Outcome::Edited), "{way}: {outcomes:?}");
         assert_eq!(values(&after), expected, "{way}");
         assert_eq!(fix(&after), (after.clone(), Vec::new()), "{way}");
-        let line_ends = |text: &str| (text.contains('\r'), text.replace("\r\n", "").contains('\n'), text.ends_with('\n'));
+        let line_ends =
+            |text: &str| (text.contains('\r'), text.replace("\r\n", "").contains('\n'), text.ends_with('\n'));
         assert_eq!(line_ends(&after), line_ends(&text), "{way}");
     }
 }
@@ -67,7 +72,8 @@ fn a_field_that_an_anchor_shares_is_left_alone() {
 
 #[test]
 fn a_diff_shows_no_line_of_a_secret() {
-    let text = format!("{BLOCK}---\nstringData: {{key: hunter2}}\napiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n");
+    let text =
+        format!("{BLOCK}---\nstringData: {{key: hunter2}}\napiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n");
     let (_, fixes) = run(&Setting { cluster: None, options: audit::Options::default() }, &text, true);
     let diff = fixes.files[0].diff();
     assert!(diff.contains("+      stabilizationWindowSeconds: 300") && !diff.contains("hunter2"), "{diff}");

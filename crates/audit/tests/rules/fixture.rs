@@ -74,7 +74,9 @@ impl Case {
     fn snapshot(&self, listed: &[Value]) -> Snapshot {
         let names = self.nodes.as_deref().unwrap_or("a-0 a-1 b-0 b-1 c-0 c-1").split(' ');
         let labels = |name: &str| json!({"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": format!("zone-{}", &name[..1])});
-        let mut objects: Vec<_> = names.map(|name| build(&json!({"use": "node", "name": name, "metadata": {"labels": labels(name)}}))).collect();
+        let mut objects: Vec<_> = names
+            .map(|name| build(&json!({"use": "node", "name": name, "metadata": {"labels": labels(name)}})))
+            .collect();
         objects.extend([json!({"use": "namespace"}), json!({"use": "account", "name": "default"})].iter().map(build));
         for object in listed {
             let mut built = build(object);
@@ -92,7 +94,8 @@ fn ago(seconds: i64) -> String {
 }
 
 fn build(described: &Value) -> Value {
-    let mut object = BASE.get(described["use"].as_str().unwrap()).unwrap_or_else(|| panic!("no base for {described}")).clone();
+    let mut object =
+        BASE.get(described["use"].as_str().unwrap()).unwrap_or_else(|| panic!("no base for {described}")).clone();
     for (key, patch) in described.as_object().unwrap() {
         match key.as_str() {
             "use" | "runs" => {}
@@ -108,7 +111,11 @@ fn build(described: &Value) -> Value {
 fn merge(target: &mut Value, patch: &Value) {
     let Some((fields, patches)) = target.as_object_mut().zip(patch.as_object()) else { return *target = patch.clone() };
     for (key, patch) in patches {
-        if patch.is_null() { drop(fields.shift_remove(key)) } else { merge(fields.entry(key).or_insert(Value::Null), patch) }
+        if patch.is_null() {
+            drop(fields.shift_remove(key))
+        } else {
+            merge(fields.entry(key).or_insert(Value::Null), patch)
+        }
     }
 }
 
@@ -123,7 +130,8 @@ fn pods(workload: &Value, runs: &Value) -> Vec<Value> {
     let (name, mut owner, mut objects) = (workload["metadata"]["name"].as_str().unwrap(), workload.clone(), Vec::new());
     if workload["kind"] == "Deployment" {
         owner["spec"]["template"]["metadata"]["labels"]["pod-template-hash"] = "5d4f".into();
-        owner["metadata"] = owned_by(workload, format!("{name}-5d4f"), &owner["spec"]["template"]["metadata"]["labels"]);
+        owner["metadata"] =
+            owned_by(workload, format!("{name}-5d4f"), &owner["spec"]["template"]["metadata"]["labels"]);
         owner["kind"] = "ReplicaSet".into();
         objects.push(owner.clone());
     }
@@ -152,7 +160,9 @@ fn pods(workload: &Value, runs: &Value) -> Vec<Value> {
 }
 
 fn log((days, seen): (i64, Option<i64>)) -> AuditLog {
-    let event = |day: i64, user: &str| format!("{}\n", json!({"user": {"username": user}, "requestReceivedTimestamp": ago(day * 86_400)}));
+    let event = |day: i64, user: &str| {
+        format!("{}\n", json!({"user": {"username": user}, "requestReceivedTimestamp": ago(day * 86_400)}))
+    };
     let uses = seen.map(|day| event(day, "system:serviceaccount:shop:robot"));
     let lines: String = (0..=days).map(|day| event(day, "admin")).chain(uses).collect();
     let mut log = AuditLog::default();

@@ -51,7 +51,8 @@ fn check(rule: &str, case: &Case) -> Result<(), String> {
         _ => return Err(format!("expected {:?}, found {found:#?}, not checked: {:?}", case.fires, audit.not_checked)),
     }
     let finding = &audit.findings[0];
-    if finding.location.is_some() == text.is_empty() || setting.cluster.is_none() && rules::find(rule)?.needs_cluster() {
+    if finding.location.is_some() == text.is_empty() || setting.cluster.is_none() && rules::find(rule)?.needs_cluster()
+    {
         return Err(format!("the location is {:?}", finding.location));
     }
     let kind = finding.fix.as_ref().map(|fix| if fix.risk.is_some() { "unsafe" } else { "safe" });
@@ -69,7 +70,10 @@ fn check(rule: &str, case: &Case) -> Result<(), String> {
 fn check_fix(case: &Case, setting: &Setting, before: &str, after: &str) -> Result<(), String> {
     let (again, more_fixes) = run(setting, after, true);
     if !again.findings.is_empty() || !more_fixes.files.is_empty() {
-        return Err(format!("after the fix, {:?} remains in\n{after}", again.findings.iter().map(said).collect::<Vec<_>>()));
+        return Err(format!(
+            "after the fix, {:?} remains in\n{after}",
+            again.findings.iter().map(said).collect::<Vec<_>>()
+        ));
     }
     if run(setting, before, false).1.files.is_empty() != (case.fix.as_deref() == Some("unsafe")) {
         return Err("only an unsafe fix should wait for --unsafe-fixes".to_owned());
@@ -78,8 +82,12 @@ fn check_fix(case: &Case, setting: &Setting, before: &str, after: &str) -> Resul
         return Err(format!("{missing:?} is not in\n{after}"));
     }
     // No fix may trade its finding for another.
-    let everything = Setting { options: audit::Options { rules: Vec::new(), ..setting.options.clone() }, cluster: setting.cluster.clone() };
-    let broken = |text: &str| BTreeSet::from_iter(run(&everything, text, false).0.findings.iter().map(|finding| finding.rule));
+    let everything = Setting {
+        options: audit::Options { rules: Vec::new(), ..setting.options.clone() },
+        cluster: setting.cluster.clone(),
+    };
+    let broken =
+        |text: &str| BTreeSet::from_iter(run(&everything, text, false).0.findings.iter().map(|finding| finding.rule));
     match broken(after).difference(&broken(before)).next() {
         Some(rule) => Err(format!("the fix brings {rule}:\n{after}")),
         None => Ok(()),
@@ -90,7 +98,8 @@ fn check_fix(case: &Case, setting: &Setting, before: &str, after: &str) -> Resul
 fn every_case_holds() {
     let cases = cases();
     let all = cases.iter().flat_map(|(rule, cases)| cases.iter().map(move |case| (rule, case)));
-    let failures: Vec<_> = all.filter_map(|(rule, case)| Some(format!("{rule}, {}: {}", case.name, check(rule, case).err()?))).collect();
+    let failures: Vec<_> =
+        all.filter_map(|(rule, case)| Some(format!("{rule}, {}: {}", case.name, check(rule, case).err()?))).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }
 
@@ -98,7 +107,9 @@ fn every_case_holds() {
 fn every_rule_has_a_case_that_fires_a_near_miss_and_a_page() {
     let cases = cases();
     for rule in rules::all() {
-        let fires = |wanted: bool| cases.get(rule.id).into_iter().flatten().any(|case| case.fires.is_some() == wanted && !case.unchecked);
+        let fires = |wanted: bool| {
+            cases.get(rule.id).into_iter().flatten().any(|case| case.fires.is_some() == wanted && !case.unchecked)
+        };
         assert!(fires(true) && fires(false), "{} lacks a case", rule.id);
         assert!(rule.page().contains("**Harm.**") && rule.page().contains("**Fix.**"), "{} lacks a page", rule.id);
     }
@@ -106,7 +117,9 @@ fn every_rule_has_a_case_that_fires_a_near_miss_and_a_page() {
 
 #[test]
 fn a_sound_workload_has_no_finding_and_rules_that_need_a_cluster_are_listed() {
-    let case: Case = objects::api::view(&serde_json::json!({"files": [{"use": "web"}, {"use": "service"}, {"use": "budget"}]})).unwrap();
+    let case: Case =
+        objects::api::view(&serde_json::json!({"files": [{"use": "web"}, {"use": "service"}, {"use": "budget"}]}))
+            .unwrap();
     let setting = Setting { cluster: None, options: audit::Options::default() };
     let fixed = run(&setting, &case.manifests(), true).1.files.remove(0).after;
     let (audit, _) = run(&setting, &fixed, true);

@@ -75,7 +75,8 @@ impl Grant {
     fn new(route: &Route, permissions: Vec<Permission>) -> Self {
         let (kind, name) = (route.subject.kind(), route.subject.name().as_str());
         let home = route.subject.namespace().filter(|_| kind == "ServiceAccount").unwrap_or_default();
-        let granted = route.granted.clone().map(|it| Granted { by: it.by, at: format!("{:.0}", it.at), certain: it.certain });
+        let granted =
+            route.granted.clone().map(|it| Granted { by: it.by, at: format!("{:.0}", it.at), certain: it.certain });
         Self {
             subject: Object { kind, namespace: home.as_str(), name },
             namespace: route.namespace.map(|namespace| namespace.as_str()),
@@ -105,7 +106,9 @@ impl Grant {
 
     fn history(&self) -> String {
         let verb = |granted: &Granted| if granted.certain { "granted" } else { "binding last written" };
-        self.granted.as_ref().map_or(String::new(), |granted| format!("{} by {} at {}", verb(granted), granted.by, granted.at))
+        self.granted
+            .as_ref()
+            .map_or(String::new(), |granted| format!("{} by {} at {}", verb(granted), granted.by, granted.at))
     }
 
     fn row(&self) -> Vec<String> {
@@ -116,7 +119,13 @@ impl Grant {
 
     fn heading(&self) -> String {
         let history = Some(self.history()).filter(|history| !history.is_empty());
-        format!("{}, {}: {}{}", self.subject, self.scope(), self.route(), history.map_or(String::new(), |it| format!(" ({it})")))
+        format!(
+            "{}, {}: {}{}",
+            self.subject,
+            self.scope(),
+            self.route(),
+            history.map_or(String::new(), |it| format!(" ({it})"))
+        )
     }
 }
 
@@ -132,9 +141,18 @@ impl Permission {
 
 impl Answer {
     /// `question` reads like `get secrets in shop`, and `subject` gives who was asked about and the answer.
-    pub fn holders(question: &str, (verb, resource): (&str, &str), holders: &[Holder], subject: Option<(String, bool)>) -> Self {
+    pub fn holders(
+        question: &str,
+        (verb, resource): (&str, &str),
+        holders: &[Holder],
+        subject: Option<(String, bool)>,
+    ) -> Self {
         let grant = |holder: &Holder| {
-            let permission = Permission { verbs: vec![verb.to_owned()], resource: resource.to_owned(), names: strings(&holder.only_names) };
+            let permission = Permission {
+                verbs: vec![verb.to_owned()],
+                resource: resource.to_owned(),
+                names: strings(&holder.only_names),
+            };
             Grant::new(&holder.route, vec![permission])
         };
         let subjects: std::collections::BTreeSet<_> = holders.iter().map(|holder| holder.route.subject).collect();
@@ -144,7 +162,12 @@ impl Answer {
             Some((who, false)) => format!("No: {who} cannot {question}, but for these narrower grants"),
             None => format!("{} can {question}", text::count(subjects.len(), "subject")),
         };
-        Self { allowed: subject.map(|(_, allowed)| allowed), grants: holders.iter().map(grant).collect(), title, ..Self::default() }
+        Self {
+            allowed: subject.map(|(_, allowed)| allowed),
+            grants: holders.iter().map(grant).collect(),
+            title,
+            ..Self::default()
+        }
     }
 
     pub fn access(subject: &str, access: &[query::Access]) -> Self {
@@ -153,14 +176,18 @@ impl Answer {
     }
 
     pub fn diff(diff: &audit::rbac::diff::Diff) -> Self {
-        let [grants, revoked]: [Vec<_>; 2] = [&diff.granted, &diff.revoked].map(|list| list.iter().map(Grant::of_access).collect());
+        let [grants, revoked]: [Vec<_>; 2] =
+            [&diff.granted, &diff.revoked].map(|list| list.iter().map(Grant::of_access).collect());
         let subjects = |grants: &[Grant]| {
-            let distinct: std::collections::BTreeSet<_> = grants.iter().map(|grant| grant.subject.to_string()).collect();
+            let distinct: std::collections::BTreeSet<_> =
+                grants.iter().map(|grant| grant.subject.to_string()).collect();
             text::count(distinct.len(), "subject")
         };
         let title = match grants.len() + revoked.len() {
             0 => "The change grants nothing and takes nothing away".to_owned(),
-            _ => format!("The change gives rights to {} and takes rights from {}", subjects(&grants), subjects(&revoked)),
+            _ => {
+                format!("The change gives rights to {} and takes rights from {}", subjects(&grants), subjects(&revoked))
+            }
         };
         Self { grants, revoked, title, form: Form::Diff, ..Self::default() }
     }
@@ -187,10 +214,17 @@ impl Answer {
         if self.form != Form::Holders {
             for (sign, grant) in self.signed() {
                 let rows: Vec<_> = grant.permissions.iter().map(|permission| cells(permission.row())).collect();
-                out += &format!("\n{}\n{}", text::styled(STRONG, &grant.heading()), text::columns(&format!("  {sign}"), &rows));
+                out += &format!(
+                    "\n{}\n{}",
+                    text::styled(STRONG, &grant.heading()),
+                    text::columns(&format!("  {sign}"), &rows)
+                );
             }
         } else if !self.grants.is_empty() {
-            out += &format!("\n{}", text::columns("  ", &self.grants.iter().map(|grant| cells(grant.row())).collect::<Vec<_>>()));
+            out += &format!(
+                "\n{}",
+                text::columns("  ", &self.grants.iter().map(|grant| cells(grant.row())).collect::<Vec<_>>())
+            );
         }
         out.extend((!self.not_checked.is_empty()).then_some('\n'));
         out + &self.gaps().map(|gap| text::styled(FAINT, &gap) + "\n").collect::<String>()
@@ -202,7 +236,8 @@ impl Answer {
             for (sign, grant) in self.signed() {
                 let verb = [("+ ", "Granted to "), ("- ", "Taken from ")].into_iter().find(|(known, _)| *known == sign);
                 let rows: Vec<_> = grant.permissions.iter().map(Permission::row).collect();
-                let (heading, table) = (markdown::escape(&grant.heading()), markdown::table(&["Resource", "Verbs", "Names"], &rows));
+                let (heading, table) =
+                    (markdown::escape(&grant.heading()), markdown::table(&["Resource", "Verbs", "Names"], &rows));
                 out += &format!("\n**{}{heading}**\n\n{table}", verb.unwrap_or_default().1);
             }
         } else if !self.grants.is_empty() {

@@ -32,7 +32,8 @@ impl Baseline {
     pub fn of(audit: &audit::Audit) -> Self {
         let all = audit.findings.iter().chain(&audit.known);
         let sorted: BTreeSet<_> = all.map(|finding| (finding.object, finding.rule, finding.fingerprint())).collect();
-        let entry = |(key, rule, fingerprint): (objects::ObjectKey, _, _)| Entry { rule, object: key.into(), fingerprint };
+        let entry =
+            |(key, rule, fingerprint): (objects::ObjectKey, _, _)| Entry { rule, object: key.into(), fingerprint };
         Self { findings: sorted.into_iter().map(entry).collect() }
     }
 }

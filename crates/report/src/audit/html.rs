@@ -31,7 +31,8 @@ impl Report {
         out += &list("Fixes", fixes);
         let changes = self.changes(false);
         out.extend((!changes.is_empty()).then(|| format!("<pre>{}</pre>\n", escape(&changes))));
-        let ignored = self.ignored.iter().map(|it| format!("{} on {}: {}", it.finding.rule, it.finding.object, it.reason));
+        let ignored =
+            self.ignored.iter().map(|it| format!("{} on {}: {}", it.finding.rule, it.finding.object, it.reason));
         out += &list("Ignored", ignored);
         out += &list("Not checked", self.gaps().iter().map(|(reason, checks)| format!("{reason}: {checks}")));
         out + "</main>\n</body>\n</html>\n"
@@ -57,7 +58,8 @@ fn section(findings: &[&Finding]) -> String {
 
 fn row(finding: &Finding) -> String {
     let aside = |text: String| format!("<div class=\"faint\">{}</div>", escape(&text));
-    let details: String = finding.details.iter().map(|line| format!("<div class=\"detail\">{}</div>", escape(line))).collect();
+    let details: String =
+        finding.details.iter().map(|line| format!("<div class=\"detail\">{}</div>", escape(line))).collect();
     format!(
         "<tr><th scope=\"row\">{}{}</th><td>{}{details}{}</td></tr>\n",
         escape(&finding.object.to_string()),
@@ -75,7 +77,8 @@ fn list(title: &str, items: impl Iterator<Item = String>) -> String {
 /// The two kinds of Markdown that rules' pages use.
 fn prose(markdown: &str) -> String {
     let wrap = |text: &str, mark: &str, tag: &str| -> String {
-        let part = |(at, part): (usize, &str)| if at % 2 == 1 { format!("<{tag}>{part}</{tag}>") } else { part.to_owned() };
+        let part =
+            |(at, part): (usize, &str)| if at % 2 == 1 { format!("<{tag}>{part}</{tag}>") } else { part.to_owned() };
         text.split(mark).enumerate().map(part).collect()
     };
     wrap(&wrap(&escape(markdown.trim()), "**", "strong"), "`", "code")

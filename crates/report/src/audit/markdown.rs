@@ -11,13 +11,19 @@ impl Report {
     pub fn markdown(&self) -> String {
         let mut parts: Vec<_> = self.by_rule().iter().map(|findings| section(findings)).collect();
         if !self.fixes.is_empty() {
-            let row = |fix: &Attempt| vec![fix.verb().to_owned(), fix.object.to_string(), fix.rule.to_owned(), fix.description()];
+            let row = |fix: &Attempt| {
+                vec![fix.verb().to_owned(), fix.object.to_string(), fix.rule.to_owned(), fix.description()]
+            };
             let rows: Vec<_> = self.fixes.iter().map(row).collect();
             parts.push(format!("\n### Fixes\n\n{}", table(&["Outcome", "Object", "Rule", "Fix"], &rows)));
         }
         parts.extend(self.diffs.iter().map(|file| format!("\n{}", code_block("diff", &file.diff))));
         let language = |is_diff: bool| if is_diff { "diff" } else { "sh" };
-        parts.extend(self.patches.iter().map(|patch| format!("\n{}", code_block(language(patch.diff.is_some()), &patch.shown()))));
+        parts.extend(
+            self.patches
+                .iter()
+                .map(|patch| format!("\n{}", code_block(language(patch.diff.is_some()), &patch.shown()))),
+        );
 
         let mut out = format!("## plimsoll audit: {}\n", self.headline().to_lowercase());
         let mut left_out = 0;
@@ -25,12 +31,20 @@ impl Report {
             if out.len() + part.len() <= MOST_BYTES { out += &part } else { left_out += 1 }
         }
         if left_out > 0 {
-            out += &format!("\n{} left out for length; `-o json` has everything.\n", crate::text::count(left_out, "section"));
+            out += &format!(
+                "\n{} left out for length; `-o json` has everything.\n",
+                crate::text::count(left_out, "section")
+            );
         }
         out.extend(self.held_back().map(|line| format!("\n{}\n", escape(&line))));
         if !self.not_checked.is_empty() {
             out += "\n<details><summary>Not checked</summary>\n\n";
-            out.extend(self.gaps().iter().take(MOST_ROWS).map(|(reason, checks)| format!("- {}: {}\n", escape(reason), escape(checks))));
+            out.extend(
+                self.gaps()
+                    .iter()
+                    .take(MOST_ROWS)
+                    .map(|(reason, checks)| format!("- {}: {}\n", escape(reason), escape(checks))),
+            );
             out += "\n</details>\n";
         }
         out

@@ -46,7 +46,11 @@ impl Pages {
             return format!("{} ({})\n\n{}", text::styled(STRONG, page.id), page.traits(), plain(&page.page));
         }
         let row = |page: &Page| {
-            vec![(STRONG, page.id.to_owned()), (FAINT, page.severity.as_str().to_owned()), (PLAIN, plain(&page.summary))]
+            vec![
+                (STRONG, page.id.to_owned()),
+                (FAINT, page.severity.as_str().to_owned()),
+                (PLAIN, plain(&page.summary)),
+            ]
         };
         text::columns("", &self.rules.iter().map(row).collect::<Vec<_>>())
     }

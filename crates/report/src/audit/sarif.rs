@@ -51,7 +51,11 @@ impl Report {
             column_kind: "unicodeCodePoints",
             results: Results(self),
         };
-        crate::json::pretty(&Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [run] })
+        crate::json::pretty(&Log {
+            schema: "https://json.schemastore.org/sarif-2.1.0.json",
+            version: "2.1.0",
+            runs: [run],
+        })
     }
 }
 

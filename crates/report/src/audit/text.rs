@@ -26,13 +26,16 @@ impl Report {
         }
         if !self.not_checked.is_empty() {
             out += &format!("{}\n", styled(STRONG, "Not checked"));
-            out.extend(self.gaps().iter().map(|(reason, checks)| format!("  {}: {}\n", inert(reason), styled(FAINT, checks))));
+            out.extend(
+                self.gaps().iter().map(|(reason, checks)| format!("  {}: {}\n", inert(reason), styled(FAINT, checks))),
+            );
             out.push('\n');
         }
         let style = self.findings.iter().map(|finding| finding.severity).min().map_or(GOOD, Severity::style);
         out += &format!("{}\n", styled(style, &(self.headline() + ".")));
         out.extend(self.held_back().map(|line| line + "\n"));
-        let safe = self.findings.iter().filter(|finding| finding.fix.as_ref().is_some_and(|fix| fix.risk.is_none())).count();
+        let safe =
+            self.findings.iter().filter(|finding| finding.fix.as_ref().is_some_and(|fix| fix.risk.is_none())).count();
         if safe > 0 && self.fixes.is_empty() {
             out += &format!("{safe} can be fixed: --diff shows how, and --fix edits your files.\n");
         }
@@ -63,7 +66,12 @@ impl Report {
     pub fn fixes_text(&self) -> String {
         let row = |fix: &Attempt| {
             let style = if fix.outcome == Fate::Skipped { WARN } else { GOOD };
-            vec![(style, fix.verb().to_owned()), (PLAIN, fix.object.to_string()), (FAINT, fix.rule.to_owned()), (PLAIN, fix.description())]
+            vec![
+                (style, fix.verb().to_owned()),
+                (PLAIN, fix.object.to_string()),
+                (FAINT, fix.rule.to_owned()),
+                (PLAIN, fix.description()),
+            ]
         };
         text::columns("", &self.fixes.iter().map(row).collect::<Vec<_>>())
     }

@@ -127,7 +127,8 @@ pub(super) struct Patch {
 
 impl Report {
     pub fn new(audit: &audit::Audit) -> Self {
-        let ignored = |ignored: &audit::Ignored| Ignored { finding: (&ignored.finding).into(), reason: ignored.reason.clone() };
+        let ignored =
+            |ignored: &audit::Ignored| Ignored { finding: (&ignored.finding).into(), reason: ignored.reason.clone() };
         Self {
             findings: audit.findings.iter().map(Finding::from).collect(),
             not_checked: audit.not_checked.iter().map(NotChecked::from).collect(),
@@ -176,7 +177,8 @@ impl Report {
             (self.in_baseline, "in the baseline"),
             (self.managed, "on a cloud provider's objects (--include-managed)"),
         ];
-        let parts: Vec<_> = parts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")).collect();
+        let parts: Vec<_> =
+            parts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")).collect();
         (!parts.is_empty()).then(|| format!("Not shown: {}.", parts.join(", ")))
     }
 
@@ -195,7 +197,9 @@ impl Report {
     /// The findings of each rule and severity, the gravest first.
     pub(super) fn by_rule(&self) -> Vec<Vec<&Finding>> {
         let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
-        self.findings.iter().for_each(|finding| groups.entry((finding.severity, finding.rule)).or_default().push(finding));
+        self.findings
+            .iter()
+            .for_each(|finding| groups.entry((finding.severity, finding.rule)).or_default().push(finding));
         groups.into_values().collect()
     }
 }
@@ -245,7 +249,8 @@ impl std::fmt::Display for Object {
 
 impl From<&audit::Finding> for Finding {
     fn from(finding: &audit::Finding) -> Self {
-        let fix = |fix: &audit::fix::Fix| Fix { summary: fix.summary.clone(), restarts_pods: fix.restarts, risk: fix.risk };
+        let fix =
+            |fix: &audit::fix::Fix| Fix { summary: fix.summary.clone(), restarts_pods: fix.restarts, risk: fix.risk };
         Self {
             rule: finding.rule,
             severity: finding.severity.into(),
@@ -300,9 +305,13 @@ impl Patch {
         }
         let Object { kind, namespace, name } = self.object;
         let scope = if namespace.is_empty() { String::new() } else { format!(" -n {}", quoted(namespace)) };
-        let (target, patch) = (quoted(&format!("{}/{name}", kind.to_lowercase())), Value::from(self.json_patch.clone()));
+        let (target, patch) =
+            (quoted(&format!("{}/{name}", kind.to_lowercase())), Value::from(self.json_patch.clone()));
         let patching = format!("kubectl patch {target}{scope} --type=json -p {}\n", quoted(&patch.to_string()));
-        let creating = self.create.iter().map(|object| format!("printf %s {} | kubectl create -f -\n", quoted(&object.to_string())));
+        let creating = self
+            .create
+            .iter()
+            .map(|object| format!("printf %s {} | kubectl create -f -\n", quoted(&object.to_string())));
         (!self.json_patch.is_empty()).then_some(patching).into_iter().chain(creating).collect()
     }
 }

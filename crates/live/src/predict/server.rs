@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::api::{self, ApiError, Client, Status};
 
+/// Some refusals quote a whole object.
+const LONGEST_REFUSAL: usize = 1000;
+
 /// With no client, it knows nothing.
 pub struct Server<'a> {
     client: Option<&'a Client>,
@@ -136,7 +139,8 @@ fn judge(status: &Status, object: &Value) -> Answer {
 /// A refusal can quote what it was sent.
 fn without_secrets(status: &Status, object: &Value) -> String {
     if object["kind"] != "Secret" {
-        return status.message.clone();
+        let kept = status.message.floor_char_boundary(LONGEST_REFUSAL);
+        return format!("{}{}", &status.message[..kept], if kept < status.message.len() { "…" } else { "" });
     }
     let causes = status.body["details"]["causes"].as_array().into_iter().flatten();
     let fields: Vec<_> = causes.filter_map(|cause| cause["field"].as_str()).collect();

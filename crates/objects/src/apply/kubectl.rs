@@ -44,7 +44,23 @@ pub fn kubectl_on(server: &dyn ApiServer, documents: &[Document], snapshot: &Sna
             writer.kinds.learn(&document.value);
         }
     }
+    warn_of_helm(&mut writer, &documents);
     writer.finish(&documents)
+}
+
+/// Someone who pipes in `helm template` means to run helm, which merges from another base and prunes.
+fn warn_of_helm(writer: &mut Writer<'_>, documents: &[Document]) {
+    let release = |document: &Document| {
+        let live = writer.snapshot.get(&ObjectKey::of(&document.value))?.value();
+        Some(live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str()?.to_owned())
+    };
+    if let Some((document, name)) = documents.iter().find_map(|document| Some((document, release(document)?))) {
+        let message = format!(
+            "it belongs to the Helm release {name}, and this is what `kubectl apply` would do; for what helm would do, \
+             give `{name} CHART` in place of -f"
+        );
+        writer.note("managed-by-helm", document, &FieldPath::default(), message, Origin::Introduced);
+    }
 }
 
 fn last_applied(live: &Value) -> Value {

@@ -65,8 +65,10 @@ impl Inventory {
         let hooks_of = |record: &Record| {
             let mut objects = Vec::new();
             for hook in record.hooks.iter().filter(|_| !operation.no_hooks) {
-                let documents =
-                    placed(manifest::parse(&format!("{} (rendered)", hook.path), hook.manifest.as_bytes())?);
+                let documents = placed(manifest::parse(
+                    &format!("{} (hook {}, rendered)", hook.path, hook.name),
+                    hook.manifest.as_bytes(),
+                )?);
                 objects.extend(
                     documents.into_iter().map(|document| HookObject { hook: hook.clone(), document: named(document) }),
                 );
@@ -87,7 +89,7 @@ impl Inventory {
         let records = history.filter(|history| !history.is_absent()).map_or(&[][..], |history| &history.records);
         let recent = records[records.len().saturating_sub(REVISIONS_READ)..].iter();
         let inventory = Self {
-            wanted: owned(manifest::parse(&file, target.manifest.as_bytes())?),
+            wanted: owned(by_template(&file, &target.manifest)?),
             hooks: hooks_of(target)?,
             base: operation.base().map(revision).transpose()?,
             base_hooks: operation.base().and_then(|base| hooks_of(base).ok()).unwrap_or_default(),
@@ -97,7 +99,7 @@ impl Inventory {
         let events = operation.kind.events();
         let runs = |object: &&HookObject| object.hook.events.iter().any(|event| events.contains(&event.as_str()));
         let hooks = inventory.hooks.iter().filter(runs).map(|object| &object.document);
-        inventory.wanted.iter().chain(hooks).try_for_each(|document| check(document, operation.kind))?;
+        inventory.wanted.iter().chain(hooks).try_for_each(|document| apply::check(std::slice::from_ref(document)))?;
         Ok(inventory)
     }
 
@@ -128,12 +130,21 @@ impl Inventory {
     }
 }
 
-/// The error names the template, since the rendered text is in no file of the user's.
-fn check(document: &Document, kind: Kind) -> Result<(), InputError> {
-    match (apply::check(std::slice::from_ref(document)), document.source.template()) {
-        (Err(error), Some(template)) if kind != Kind::Rollback => Err(InputError::new(template, error.cause)),
-        (checked, _) => checked,
+/// The manifest's objects in its order, each placed in its template's part, as `helm template --show-only` prints it.
+fn by_template(file: &str, manifest: &str) -> Result<Vec<Document>, InputError> {
+    const MARK: &str = "---\n# Source: ";
+    let mut documents = manifest::parse(file, manifest.as_bytes())?;
+    let mut parts = BTreeMap::<_, String>::new();
+    for part in format!("\n{manifest}").split(&format!("\n{MARK}")).skip(1) {
+        *parts.entry(part.lines().next().unwrap_or_default().to_owned()).or_default() += &format!("{MARK}{part}\n");
     }
+    let parsed =
+        parts.iter().filter_map(|(path, text)| manifest::parse(&format!("{path} (rendered)"), text.as_bytes()).ok());
+    let sources: BTreeMap<_, _> = parsed.flatten().map(|each| (ObjectKey::of(&each.value), each.source)).collect();
+    for document in &mut documents {
+        document.source = sources.get(&ObjectKey::of(&document.value)).unwrap_or(&document.source).clone();
+    }
+    Ok(documents)
 }
 
 fn mark_as_owned(object: &mut Value, release: &Record) {

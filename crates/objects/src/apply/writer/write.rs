@@ -1,16 +1,14 @@
-//! Plays the API server for a run of writes, and gathers them into a [`Change`].
+//! One write: the merge, what the API server makes of the result, and its dry run where there is one.
 
-use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::diff::{authored, diff};
-use super::json::entries;
-use super::kinds::Kinds;
-use super::normal::{at_stored_version, normal};
-use super::validate::{self, Fault};
-use super::{Answer, ApiServer, Request, allocated, conform, merge, replicas, schema, server_side};
-use crate::change::{Baseline, Change, Edit, NotChecked, Note, Origin, Rejection, Stage};
-use crate::{Document, FieldPath, ObjectKey, Snapshot, redact};
+use super::Writer;
+use crate::apply::diff::{authored, diff};
+use crate::apply::json::entries;
+use crate::apply::validate::{self, Fault};
+use crate::apply::{Answer, Request, Served, allocated, conform, merge, normal, replicas, schema, server_side};
+use crate::change::{Baseline, Edit, Origin};
+use crate::{Document, FieldPath, ObjectKey};
 
 /// How an object meets the live one.
 #[derive(Clone, Copy)]
@@ -44,95 +42,14 @@ const GATEKEEPERS: [&str; 8] = [
     "ValidatingWebhookConfiguration",
 ];
 
-pub struct Writer<'a> {
-    pub snapshot: &'a Snapshot,
-    server: &'a dyn ApiServer,
-    pub kinds: Kinds<'a>,
-    written: FxHashMap<ObjectKey, Option<Value>>,
-    rules_changed: bool,
-    pub change: Change,
-}
-
-impl<'a> Writer<'a> {
-    pub fn new(snapshot: &'a Snapshot, server: &'a dyn ApiServer) -> Self {
-        let kinds = Kinds::new(snapshot, server);
-        Self { snapshot, server, kinds, written: FxHashMap::default(), rules_changed: false, change: Change::default() }
-    }
-
-    pub fn begin(&mut self, hook: Option<&str>) {
-        self.change.stages.push(Stage { hook: hook.map(str::to_owned), edits: Vec::new() });
-    }
-
-    /// `documents` are all that were written.
-    pub fn finish(mut self, documents: &[Document]) -> Change {
-        documents.iter().for_each(|document| replicas::remark(&mut self, document));
-        self.change.stages.retain(|stage| !stage.edits.is_empty());
-        self.change.not_checked.sort();
-        self.change.not_checked.dedup();
-        self.change
-    }
-
-    /// The object as the writes so far have left it.
-    pub fn live(&self, key: &ObjectKey) -> Option<Value> {
-        self.written.get(key).cloned().unwrap_or_else(|| Some(normal(&self.snapshot.get(key)?.value())))
-    }
-
-    pub fn written(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.written.keys()
-    }
-
-    /// Whether [`Self::live`] giving nothing means that there is nothing.
-    pub fn knows(&self, key: &ObjectKey) -> bool {
-        let namespace = ObjectKey::new("Namespace", "", &key.namespace);
-        let is_in_new_namespace =
-            self.snapshot.header.would_have(&namespace) && self.snapshot.get(&namespace).is_none();
-        self.written.contains_key(key)
-            || self.snapshot.header.would_have(key)
-            || self.snapshot.get(key).is_some()
-            || (is_in_new_namespace && !key.namespace.is_empty())
-    }
-
-    /// A manifest in the form in which the snapshot holds objects, so that the two can be compared.
-    pub fn as_stored(&self, object: &Value) -> Value {
-        let mut object = at_stored_version(object);
-        self.snapshot.header.salt.iter().for_each(|salt| redact::object(&mut object, salt));
-        object
-    }
-
-    pub fn reject(&mut self, document: &Document, path: &FieldPath, message: String) {
-        let (object, location) = (Some(ObjectKey::of(&document.value)), document.source.locate(path));
-        self.change.rejections.push(Rejection { object, message, location });
-    }
-
-    pub fn note(&mut self, id: &'static str, document: &Document, path: &FieldPath, message: String, origin: Origin) {
-        let (object, location) = (Some(ObjectKey::of(&document.value)), document.source.locate(path));
-        self.change.notes.push(Note { id, object, message, location, origin });
-    }
-
-    pub fn skip(&mut self, check: impl Into<String>, reason: impl Into<String>) {
-        self.change.not_checked.push(NotChecked { check: check.into(), reason: reason.into() });
-    }
-
-    /// `document` only names the object.
-    pub fn delete(&mut self, document: &Document) {
-        let key = ObjectKey::of(&document.value);
-        let (before, source) = (self.live(&key), Default::default());
-        self.record(Edit { key, before, after: None, source, live_since_revision: None });
-    }
-
-    fn record(&mut self, edit: Edit) {
-        self.written.insert(edit.key, edit.after.clone());
-        let Some(stage) = self.change.stages.last_mut() else { return };
-        match stage.edits.iter_mut().find(|earlier| earlier.key == edit.key) {
-            Some(earlier) => (earlier.after, earlier.source) = (edit.after, edit.source),
-            None => stage.edits.push(edit),
-        }
-    }
-
+impl Writer<'_> {
     /// Writes one object, which has its namespace, or records why it is refused. Returns whether it was written.
     pub fn write(&mut self, document: &Document, method: Method<'_>) -> bool {
         let key = ObjectKey::of(&document.value);
         let Some(sent) = self.readable(document, method) else { return false };
+        if !self.has_namespace(document) {
+            return false;
+        }
         let before = self.live(&key);
         let onto = before.as_ref().filter(|_| !method.anew);
         let (mut after, faults) = self.modelled(&sent, onto, method);
@@ -170,19 +87,31 @@ impl<'a> Writer<'a> {
         true
     }
 
+    /// A missing namespace is one rejection, however many objects go there.
+    fn has_namespace(&mut self, document: &Document) -> bool {
+        let key = ObjectKey::new("Namespace", "", &ObjectKey::of(&document.value).namespace);
+        if key.name.is_empty() || !self.knows(&key) || self.live(&key).is_some() {
+            return true;
+        }
+        let message =
+            format!("namespaces {:?} not found, so nothing can be put there; create it first", key.name.as_str());
+        if !self.change.rejections.iter().any(|earlier| earlier.message == message) {
+            self.reject(document, &FieldPath::dotted("metadata.namespace"), message);
+        }
+        false
+    }
+
     /// The object less its unknown fields, unless it is refused before any merge.
     fn readable(&mut self, document: &Document, method: Method<'_>) -> Option<Value> {
         let (key, refused) = (ObjectKey::of(&document.value), self.change.rejections.len());
         let mut sent = document.value.clone();
-        let namespace = ObjectKey::new("Namespace", "", &key.namespace);
         if let Some(message) = self.kinds.objection(&sent) {
             self.reject(document, &FieldPath::dotted("apiVersion"), message);
-        } else if !key.namespace.is_empty() && self.knows(&namespace) && self.live(&namespace).is_none() {
-            self.reject(
-                document,
-                &FieldPath::dotted("metadata.namespace"),
-                format!("namespaces {:?} not found", key.namespace.as_str()),
-            );
+        }
+        // A dry run is sent without kubectl's annotation, so it has no say in this.
+        let copy = if method.merge == Merge::Kubectl { sent.to_string().len() } else { 0 };
+        for (path, message) in validate::oversized(&sent, copy).into_iter().map(|fault| invalid(&key, fault)) {
+            self.reject(document, &path, message);
         }
         let may_be_newer = self.snapshot.header.version().0 > schema::minor();
         match conform::check(document) {
@@ -238,17 +167,11 @@ impl<'a> Writer<'a> {
         allocated::settle(live, &mut after, self.snapshot);
 
         let mut faults = validate::faults(live, &after, self.snapshot.header.version().0);
-        faults
-            .extend(validate::oversized(sent, if method.merge == Merge::Kubectl { sent.to_string().len() } else { 0 }));
         let class = |key: &ObjectKey| self.knows(key).then(|| self.live(key).unwrap_or_default());
         faults.extend(live.and_then(|live| allocated::resize(live, &after, class)));
         if matches!(method.merge, Merge::ServerSide { .. }) {
             faults.extend(server_side::repeated_key(&wanted, root, &FieldPath::default()));
         }
-        let invalid = faults.into_iter().map(|Fault { path, complaint }| {
-            let message = format!("{} {:?} is invalid: {path}: {complaint}", key.qualified_kind(), key.name.as_str());
-            (path, message)
-        });
         let conflicting = conflicts.into_iter().map(|Fault { path, complaint }| {
             let is_scaled = path == FieldPath::dotted("spec.replicas") && replicas::autoscaler(self, &key).is_some();
             let way_out =
@@ -256,7 +179,7 @@ impl<'a> Writer<'a> {
             let message = format!("server-side apply fails on {path}: {complaint}; {way_out}");
             (path, message)
         });
-        (after, invalid.chain(conflicting).collect())
+        (after, faults.into_iter().map(|fault| invalid(&key, fault)).chain(conflicting).collect())
     }
 
     fn dry_run(&self, sent: &Value, live: Option<&Value>, after: &Value, method: Method<'_>) -> Answer {
@@ -266,7 +189,7 @@ impl<'a> Writer<'a> {
         if !self.knows(&key) || is_new(&key) {
             return Answer::NotAsked;
         }
-        if is_new(&namespace) && self.server.serves("v1", "Namespace") != super::Served::Unknown {
+        if is_new(&namespace) && self.server.serves("v1", "Namespace") != Served::Unknown {
             return Answer::Inconclusive(format!("the namespace {} does not exist yet", key.namespace));
         }
         match (live, method.merge) {
@@ -316,4 +239,9 @@ impl<'a> Writer<'a> {
             self.note("gated-field", document, &gated, message.to_owned(), Origin::Introduced);
         }
     }
+}
+
+fn invalid(key: &ObjectKey, Fault { path, complaint }: Fault) -> (FieldPath, String) {
+    let message = format!("{} {:?} is invalid: {path}: {complaint}", key.qualified_kind(), key.name.as_str());
+    (path, message)
 }

@@ -1,0 +1,100 @@
+//! Plays the API server for a run of writes, and gathers them into a [`Change`].
+
+mod write;
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+pub use write::{Merge, Method};
+
+use super::kinds::Kinds;
+use super::normal::{at_stored_version, normal};
+use super::{ApiServer, replicas};
+use crate::change::{Change, Edit, NotChecked, Note, Origin, Rejection, Stage};
+use crate::{Document, FieldPath, ObjectKey, Snapshot, redact};
+
+pub struct Writer<'a> {
+    pub snapshot: &'a Snapshot,
+    server: &'a dyn ApiServer,
+    pub kinds: Kinds<'a>,
+    written: FxHashMap<ObjectKey, Option<Value>>,
+    rules_changed: bool,
+    pub change: Change,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(snapshot: &'a Snapshot, server: &'a dyn ApiServer) -> Self {
+        let kinds = Kinds::new(snapshot, server);
+        Self { snapshot, server, kinds, written: FxHashMap::default(), rules_changed: false, change: Change::default() }
+    }
+
+    pub fn begin(&mut self, hook: Option<&str>) {
+        self.change.stages.push(Stage { hook: hook.map(str::to_owned), edits: Vec::new() });
+    }
+
+    /// `documents` are all that were written.
+    pub fn finish(mut self, documents: &[Document]) -> Change {
+        documents.iter().for_each(|document| replicas::remark(&mut self, document));
+        self.change.stages.retain(|stage| !stage.edits.is_empty());
+        self.change.not_checked.sort();
+        self.change.not_checked.dedup();
+        self.change
+    }
+
+    /// The object as the writes so far have left it.
+    pub fn live(&self, key: &ObjectKey) -> Option<Value> {
+        self.written.get(key).cloned().unwrap_or_else(|| Some(normal(&self.snapshot.get(key)?.value())))
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.written.keys()
+    }
+
+    /// Whether [`Self::live`] giving nothing means that there is nothing.
+    pub fn knows(&self, key: &ObjectKey) -> bool {
+        let namespace = ObjectKey::new("Namespace", "", &key.namespace);
+        let is_in_new_namespace =
+            self.snapshot.header.would_have(&namespace) && self.snapshot.get(&namespace).is_none();
+        self.written.contains_key(key)
+            || self.snapshot.header.would_have(key)
+            || self.snapshot.get(key).is_some()
+            || (is_in_new_namespace && !key.namespace.is_empty())
+    }
+
+    /// A manifest in the form in which the snapshot holds objects, so that the two can be compared.
+    pub fn as_stored(&self, object: &Value) -> Value {
+        let mut object = at_stored_version(object);
+        self.snapshot.header.salt.iter().for_each(|salt| redact::object(&mut object, salt));
+        object
+    }
+
+    pub fn reject(&mut self, document: &Document, path: &FieldPath, message: String) {
+        let (object, location) = (Some(ObjectKey::of(&document.value)), document.source.locate(path));
+        self.change.rejections.push(Rejection { object, message, location });
+    }
+
+    pub fn note(&mut self, id: &'static str, document: &Document, path: &FieldPath, message: String, origin: Origin) {
+        let (object, location) = (Some(ObjectKey::of(&document.value)), document.source.locate(path));
+        self.change.notes.push(Note { id, object, message, location, origin });
+    }
+
+    pub fn skip(&mut self, check: impl Into<String>, reason: impl Into<String>) {
+        self.change.not_checked.push(NotChecked { check: check.into(), reason: reason.into() });
+    }
+
+    /// `document` only names the object.
+    pub fn delete(&mut self, document: &Document) {
+        let key = ObjectKey::of(&document.value);
+        let (before, source) = (self.live(&key), Default::default());
+        self.record(Edit { key, before, after: None, source, live_since_revision: None });
+    }
+
+    fn record(&mut self, edit: Edit) {
+        self.written.insert(edit.key, edit.after.clone());
+        let Some(stage) = self.change.stages.last_mut() else { return };
+        match stage.edits.iter_mut().find(|earlier| earlier.key == edit.key) {
+            Some(earlier) => (earlier.after, earlier.source) = (edit.after, edit.source),
+            None => stage.edits.push(edit),
+        }
+    }
+}

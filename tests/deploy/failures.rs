@@ -86,7 +86,7 @@ fn a_failed_first_install_is_kept_and_its_events_and_log_are_shown() {
             .says("no DATABASE_URL")?
             .never_says("\x1b")?;
         assert_eq!((shop.statuses()?, shop.serving("api")?.len()), (vec!["failed".to_owned()], 2));
-        shop.deploy("")?.exits(0)?;
+        shop.deploy("--reset-values")?.exits(0)?;
         Ok(())
     });
 }

@@ -90,7 +90,7 @@ impl<'a> Shop<'a> {
     }
 
     pub fn start_deploy(&self, flags: &str) -> Result<Running> {
-        self.start(&format!("deploy shop CHART {flags}"))
+        self.start(&format!("deploy shop CHART --deadline 4m {flags}"))
     }
 
     pub fn deploy(&self, flags: &str) -> Result<Finished> {

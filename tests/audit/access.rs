@@ -18,8 +18,14 @@ const ROLES: usize = 12;
 const NAMESPACES: [&str; 3] = ["red", "green", "blue"];
 const VERBS: [&str; 6] = ["get", "list", "create", "patch", "delete", "escalate"];
 const OBJECTS: [&str; 3] = ["one", "two", "*"];
-const USERS: [&str; 6] =
-    ["ada", "bo", "cy", "system:serviceaccount:red:robot", "system:serviceaccount:green:robot", "system:serviceaccount:blue:other"];
+const USERS: [&str; 6] = [
+    "ada",
+    "bo",
+    "cy",
+    "system:serviceaccount:red:robot",
+    "system:serviceaccount:green:robot",
+    "system:serviceaccount:blue:other",
+];
 const GROUPS: [&str; 2] = ["dev", "ops"];
 /// As typed, with the group, resource and subresource that the server is asked about, and whether it is namespaced.
 const RESOURCES: [(&str, &str, &str, &str, bool); 9] = [
@@ -44,14 +50,16 @@ fn some(rng: &mut Rng, items: &[&str], most: usize) -> Value {
 }
 
 fn random_rules(rng: &mut Rng, may_have_urls: bool) -> Value {
-    let listed = ["pods", "pods/exec", "pods/*", "*/scale", "secrets", "deployments", "widgets", "nodes", "nodes/proxy", "*"];
+    let listed =
+        ["pods", "pods/exec", "pods/*", "*/scale", "secrets", "deployments", "widgets", "nodes", "nodes/proxy", "*"];
     let rules = (0..rng.usize(1..4)).map(|_| {
         let mut rule = json!({"verbs": some(rng, &[&VERBS[..], &["*"]].concat(), 3)});
         if may_have_urls && rng.u8(..4) == 0 {
             rule["nonResourceURLs"] = some(rng, &["/metrics", "/logs/*", "/logs", "*"], 2);
             return rule;
         }
-        (rule["apiGroups"], rule["resources"]) = (some(rng, &["", "apps", "example.com", "*"], 2), some(rng, &listed, 3));
+        (rule["apiGroups"], rule["resources"]) =
+            (some(rng, &["", "apps", "example.com", "*"], 2), some(rng, &listed, 3));
         if rng.u8(..4) == 0 {
             rule["resourceNames"] = some(rng, &OBJECTS, 2);
         }
@@ -64,7 +72,9 @@ fn random_subject(rng: &mut Rng, is_namespaced: bool) -> Value {
     match rng.u8(..8) {
         0..3 => json!({"kind": "User", "name": pick(rng, &USERS)}),
         3 => json!({"kind": "Group", "name": pick(rng, &GROUPS)}),
-        4 => json!({"kind": "Group", "name": pick(rng, &["system:serviceaccounts:red", "system:serviceaccounts", "system:authenticated"])}),
+        4 => {
+            json!({"kind": "Group", "name": pick(rng, &["system:serviceaccounts:red", "system:serviceaccounts", "system:authenticated"])})
+        }
         5 if is_namespaced => json!({"kind": "ServiceAccount", "name": "robot"}),
         _ => json!({"kind": "ServiceAccount", "name": "robot", "namespace": pick(rng, &NAMESPACES)}),
     }
@@ -82,14 +92,23 @@ fn add_random_roles(cluster: &Cluster, rng: &mut Rng) -> Result<()> {
     };
     NAMESPACES.into_iter().try_for_each(|namespace| cluster.create_namespace(namespace))?;
     let aggregation = json!({"clusterRoleSelectors": [{"matchLabels": {"gather": "true"}}]});
-    cluster.create(&format!("{RBAC}/clusterroles"), &json!({"metadata": {"name": "gathered"}, "aggregationRule": aggregation}))?;
+    cluster.create(
+        &format!("{RBAC}/clusterroles"),
+        &json!({"metadata": {"name": "gathered"}, "aggregationRule": aggregation}),
+    )?;
     for at in 0..ROLES {
         let labels = json!({"gather": (at % 4 == 0).to_string(), "rbac.authorization.k8s.io/aggregate-to-view": (at == 1).to_string()});
         let metadata = json!({"name": format!("role-{at}"), "labels": labels});
-        cluster.create(&format!("{RBAC}/clusterroles"), &json!({"metadata": metadata, "rules": random_rules(rng, true)}))?;
+        cluster.create(
+            &format!("{RBAC}/clusterroles"),
+            &json!({"metadata": metadata, "rules": random_rules(rng, true)}),
+        )?;
         cluster.create(&format!("{RBAC}/clusterrolebindings"), &binding(rng, at, "ClusterRole", false))?;
         for namespace in NAMESPACES {
-            cluster.create(&format!("{RBAC}/namespaces/{namespace}/roles"), &json!({"metadata": metadata, "rules": random_rules(rng, false)}))?;
+            cluster.create(
+                &format!("{RBAC}/namespaces/{namespace}/roles"),
+                &json!({"metadata": metadata, "rules": random_rules(rng, false)}),
+            )?;
             let kind = pick(rng, &["Role", "ClusterRole"]);
             cluster.create(&format!("{RBAC}/namespaces/{namespace}/rolebindings"), &binding(rng, at, kind, true))?;
         }
@@ -106,7 +125,10 @@ fn add_random_roles(cluster: &Cluster, rng: &mut Rng) -> Result<()> {
 }
 
 fn review(cluster: &Cluster, spec: Value) -> Result<bool> {
-    Ok(cluster.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({"spec": spec}))?["status"]["allowed"] == true)
+    Ok(
+        cluster.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({"spec": spec}))?["status"]["allowed"]
+            == true,
+    )
 }
 
 fn agrees_with_the_authorizer(cluster: &Cluster, desk: &Desk) -> Result<()> {
@@ -117,10 +139,14 @@ fn agrees_with_the_authorizer(cluster: &Cluster, desk: &Desk) -> Result<()> {
     let catalog = Catalog::of(&snapshot);
     let (rbac, mut allowed) = (Rbac::new(&catalog)?, 0);
     for number in 0..QUESTIONS {
-        let (user, verb, group) = (pick(&mut rng, &USERS), pick(&mut rng, &VERBS), rng.bool().then(|| pick(&mut rng, &GROUPS)));
+        let (user, verb, group) =
+            (pick(&mut rng, &USERS), pick(&mut rng, &VERBS), rng.bool().then(|| pick(&mut rng, &GROUPS)));
         let home = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split(':').next());
-        let of_account = home.into_iter().flat_map(|home| ["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{home}")]);
-        let groups: Vec<_> = of_account.chain(group.into_iter().chain(["system:authenticated"]).map(str::to_owned)).collect();
+        let of_account = home
+            .into_iter()
+            .flat_map(|home| ["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{home}")]);
+        let groups: Vec<_> =
+            of_account.chain(group.into_iter().chain(["system:authenticated"]).map(str::to_owned)).collect();
         let mut spec = json!({"user": user, "groups": groups});
         let (typed, namespace, name) = if rng.u8(..8) == 0 {
             let url = pick(&mut rng, &URLS);
@@ -128,7 +154,8 @@ fn agrees_with_the_authorizer(cluster: &Cluster, desk: &Desk) -> Result<()> {
             (url, None, None)
         } else {
             let (typed, group, resource, subresource, is_namespaced) = pick(&mut rng, &RESOURCES);
-            let (namespace, name) = ((rng.u8(..5) > 0).then(|| pick(&mut rng, &NAMESPACES)), rng.bool().then(|| pick(&mut rng, &OBJECTS)));
+            let (namespace, name) =
+                ((rng.u8(..5) > 0).then(|| pick(&mut rng, &NAMESPACES)), rng.bool().then(|| pick(&mut rng, &OBJECTS)));
             spec["resourceAttributes"] = json!({
                 "verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name,
                 "namespace": namespace.filter(|_| is_namespaced),
@@ -137,12 +164,15 @@ fn agrees_with_the_authorizer(cluster: &Cluster, desk: &Desk) -> Result<()> {
         };
         let truth = review(cluster, spec.clone())?;
         let groups = Vec::from_iter(group.map(objects::name));
-        let query = Query { namespace: namespace.map(objects::name), subject: Some(Subject::user(user)), groups, log: None };
+        let query =
+            Query { namespace: namespace.map(objects::name), subject: Some(Subject::user(user)), groups, log: None };
         let resource = resources::resolve(typed, verb, &catalog, &rbac).map_err(anyhow::Error::msg)?;
         assert_eq!(query.is_allowed(&query.holders(&rbac, verb, &resource, name)), truth, "{spec}");
         if number % WHOLE_RUN_EVERY == 0 {
-            let flags = [namespace.map(|it| format!("-n {it}")), group.map(|it| format!("--group {it}"))].map(Option::unwrap_or_default);
-            desk.run(&format!("who-can {verb} {typed} {} --subject {user} {}", name.unwrap_or(""), flags.join(" "))).exits(i32::from(!truth));
+            let flags = [namespace.map(|it| format!("-n {it}")), group.map(|it| format!("--group {it}"))]
+                .map(Option::unwrap_or_default);
+            desk.run(&format!("who-can {verb} {typed} {} --subject {user} {}", name.unwrap_or(""), flags.join(" ")))
+                .exits(i32::from(!truth));
         }
         allowed += usize::from(truth);
     }
@@ -155,15 +185,21 @@ fn names_who_granted_it(cluster: &Cluster, desk: &Desk) -> Result<()> {
     let (path, first) = (format!("{RBAC}/namespaces/default/rolebindings"), json!({"kind": "User", "name": "first"}));
     let binding = json!({"metadata": {"name": "editors"}, "roleRef": {"kind": "ClusterRole", "name": "edit"}, "subjects": [first]});
     cluster.create(&path, &binding)?;
-    cluster.api_as("lead")?.patch(&format!("{path}/editors"), &json!({"subjects": [first, {"kind": "User", "name": "second"}]}))?;
+    cluster
+        .api_as("lead")?
+        .patch(&format!("{path}/editors"), &json!({"subjects": [first, {"kind": "User", "name": "second"}]}))?;
     let granter = |user: &str| {
-        let answer = desk.run(&format!("who-can get secrets -n default --subject {user} --audit-log audit.log -o json")).json();
+        let answer =
+            desk.run(&format!("who-can get secrets -n default --subject {user} --audit-log audit.log -o json")).json();
         let grant = testbed::json::array(&answer["grants"]).iter().find(|grant| grant["binding"]["name"] == "editors");
         grant.map(|grant| json!([grant["granted"]["by"], grant["granted"]["certain"]]))
     };
     cluster.wait("the log to show both grants", || Ok(granter("second") == Some(json!(["lead", true]))))?;
     assert_eq!(granter("first"), Some(json!(["admin", true])));
-    desk.run("who-can get secrets -n default").exits(0).says("User second").says("RoleBinding editors → ClusterRole edit");
+    desk.run("who-can get secrets -n default")
+        .exits(0)
+        .says("User second")
+        .says("RoleBinding editors → ClusterRole edit");
     desk.run("who-can get secrts").exits(2).says("did you mean secrets?");
     Ok(())
 }
@@ -197,7 +233,9 @@ fn a_diff_lists_what_each_subject_gains_and_loses() {
     };
     let desk = Desk::new();
     desk.write("old.yaml", manifests("reader", "pods, services", "ada"));
-    let diff = |new: String| desk.write("new.yaml", new).run("who-can --diff --no-cluster --base old.yaml -f new.yaml").exits(0);
+    let diff = |new: String| {
+        desk.write("new.yaml", new).run("who-can --diff --no-cluster --base old.yaml -f new.yaml").exits(0)
+    };
     diff(manifests("renamed", "services, pods", "ada")).says("grants nothing and takes nothing away");
     let edited = diff(manifests("reader", "pods, secrets", "ada")).says("+ secrets  get").says("- services  get");
     assert!(!edited.out.contains("pods"));

@@ -16,12 +16,17 @@ fn own_chart() -> PathBuf {
 fn a_charts_findings_point_at_its_templates_and_get_patches() {
     let Some(helm) = Tool::Helm4.or_skip() else { return };
     let (desk, template) = (Desk::new(), WEB.replace("replicas: 3", "replicas: {{ .Values.count }}"));
-    desk.write("deploy/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}").write("deploy/templates/web.yaml", &template);
-    let run = |words: &str| Ran::of(desk.plimsoll(&format!("audit --no-cluster shop deploy {words}")).env("HELM_BIN", &helm));
+    desk.write("deploy/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .write("deploy/templates/web.yaml", &template);
+    let run =
+        |words: &str| Ran::of(desk.plimsoll(&format!("audit --no-cluster shop deploy {words}")).env("HELM_BIN", &helm));
     assert_eq!(run("--set count=1 -o json").rules(), ["no-prestop"]);
     let first = &run("--set count=3 -o json").exits(1).json()["findings"][0];
     assert_eq!(first["location"], json!({"file": "deploy/templates/web.yaml", "line": 7, "column": 3}));
-    run("--set count=3 --fix").exits(1).says("deploy/templates/web.yaml (Deployment/web, as rendered)").says("+kind: PodDisruptionBudget");
+    run("--set count=3 --fix")
+        .exits(1)
+        .says("deploy/templates/web.yaml (Deployment/web, as rendered)")
+        .says("+kind: PodDisruptionBudget");
     assert_eq!(desk.read("deploy/templates/web.yaml"), template);
 }
 
@@ -31,7 +36,8 @@ fn plimsolls_chart_explains_every_finding() {
         let desk = Desk::new();
         Ran::of(desk.command(&helm).args(["lint", "--strict"]).arg(own_chart())).exits(0);
         for (values, ignored) in [("audit.people=ada", 0), ("audit.readSecrets=true,audit.slack.secretName=slack", 1)] {
-            let mut command = desk.plimsoll(&format!("audit --no-cluster --fail-on advice -o json --set {values} plimsoll"));
+            let mut command =
+                desk.plimsoll(&format!("audit --no-cluster --fail-on advice -o json --set {values} plimsoll"));
             let report = Ran::of(command.arg(own_chart()).env("HELM_BIN", &helm)).exits(0).json();
             assert_eq!(report["ignored"].as_array().unwrap().len(), ignored, "{values}");
         }
@@ -48,12 +54,16 @@ pub fn its_job_audits_with_its_own_rights(cluster: &Cluster, helm: &std::path::P
     assert!(!Ran::of(desk.command(helm).args(install).arg(own_chart())).exits(0).err.contains("PodSecurity"));
 
     let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig())?)?;
-    kubeconfig["users"][0]["user"]["token"] = cluster.kubectl(&["create", "token", "-n", "tools", "plimsoll-audit"])?.trim().into();
-    desk.write("kubeconfig", kubeconfig.to_string()).write("etc/plimsoll/plimsoll.toml", "").write("var/lib/plimsoll/.keep", "");
+    kubeconfig["users"][0]["user"]["token"] =
+        cluster.kubectl(&["create", "token", "-n", "tools", "plimsoll-audit"])?.trim().into();
+    desk.write("kubeconfig", kubeconfig.to_string())
+        .write("etc/plimsoll/plimsoll.toml", "")
+        .write("var/lib/plimsoll/.keep", "");
     desk.kubeconfig = Some(desk.path("kubeconfig"));
     let job = cluster.get("/apis/batch/v1/namespaces/tools/cronjobs/plimsoll-audit")?;
     let arguments = &job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["args"];
-    let words: Vec<_> = testbed::json::array(arguments).iter().map(|word| testbed::json::text(word).replace("=/", "=")).collect();
+    let words: Vec<_> =
+        testbed::json::array(arguments).iter().map(|word| testbed::json::text(word).replace("=/", "=")).collect();
     let (url, bodies) = crate::slack::webhook(&[200]);
     let ran = Ran::of(desk.plimsoll(&words.join(" ")).env("SLACK_WEBHOOK_URL", url)).exits(0);
     assert!(!ran.err.contains("forbidden") && !ran.out.contains("\"tools\""), "{}{}", ran.out, ran.err);
@@ -61,8 +71,10 @@ pub fn its_job_audits_with_its_own_rights(cluster: &Cluster, helm: &std::path::P
     assert_eq!(bodies.try_iter().count(), 1);
 
     let rights = desk.run("who-can --subject sa:tools/plimsoll-audit -o json").exits(0).json();
-    let own = testbed::json::array(&rights["grants"]).iter().filter(|grant| grant["subject"]["kind"] == "ServiceAccount");
-    let verbs: Vec<_> = own.flat_map(|grant| testbed::json::array(&grant["permissions"])).map(|it| &it["verbs"]).collect();
+    let own =
+        testbed::json::array(&rights["grants"]).iter().filter(|grant| grant["subject"]["kind"] == "ServiceAccount");
+    let verbs: Vec<_> =
+        own.flat_map(|grant| testbed::json::array(&grant["permissions"])).map(|it| &it["verbs"]).collect();
     assert!(verbs.len() > 20 && verbs.iter().all(|verbs| **verbs == json!(["list"]) || **verbs == json!(["get"])));
     Ok(())
 }

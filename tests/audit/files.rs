@@ -21,7 +21,10 @@ fn findings_point_at_their_lines_and_set_the_exit_code() {
     let ran = desk.run(&format!("{AUDIT} -o json")).exits(1);
     assert_eq!(ran.rules(), ["no-pdb", "no-prestop", "no-spread"]);
     assert_eq!(ran.json()["findings"][2]["location"], json!({"file": "web.yaml", "line": 16, "column": 11}));
-    desk.run(&format!("{AUDIT} --fail-on error")).exits(0).says("--> web.yaml:7:3").says("needs a cluster: replicas-share-node");
+    desk.run(&format!("{AUDIT} --fail-on error"))
+        .exits(0)
+        .says("--> web.yaml:7:3")
+        .says("needs a cluster: replicas-share-node");
     assert_eq!(desk.run(&format!("{AUDIT} --rule no-pdb -o json")).rules(), ["no-pdb"]);
 }
 
@@ -29,12 +32,20 @@ fn findings_point_at_their_lines_and_set_the_exit_code() {
 fn settings_change_severities_and_ignore_with_a_reason() {
     let desk = desk();
     let severities = "[audit]\nfail-on = 'error'\nseverity = {no-pdb = 'error', no-spread = 'off'}\n";
-    desk.write("plimsoll.toml", format!("{severities}[[audit.ignore]]\nrule = 'no-prestop'\nname = 'w*'\nreason = 'it drains'"));
+    desk.write(
+        "plimsoll.toml",
+        format!("{severities}[[audit.ignore]]\nrule = 'no-prestop'\nname = 'w*'\nreason = 'it drains'"),
+    );
     let ran = desk.run(&format!("{AUDIT} -o json")).exits(1);
     assert_eq!((ran.rules(), &ran.json()["ignored"][0]["reason"]), (vec!["no-pdb".to_owned()], &json!("it drains")));
 
-    let annotated = |reason: &str| WEB.replacen("  name: web", &format!("  name: web\n  annotations: {{plimsoll.dev/ignore-no-pdb: {reason}}}"), 1);
-    desk.write("web.yaml", annotated("'true'")).run(AUDIT).exits(1).says("has no effect until its value gives a reason");
+    let annotated = |reason: &str| {
+        WEB.replacen("  name: web", &format!("  name: web\n  annotations: {{plimsoll.dev/ignore-no-pdb: {reason}}}"), 1)
+    };
+    desk.write("web.yaml", annotated("'true'"))
+        .run(AUDIT)
+        .exits(1)
+        .says("has no effect until its value gives a reason");
     desk.write("web.yaml", annotated("a cache")).run(AUDIT).exits(0).says("2 ignored");
 }
 
@@ -52,12 +63,17 @@ fn a_baseline_holds_back_old_findings_though_lines_move() {
 #[test]
 fn bad_input_is_named_and_nothing_is_overwritten() {
     let desk = desk();
-    desk.run(&format!("{AUDIT} --baseline web.yaml --update-baseline")).exits(2).says("web.yaml:1:1: this is not a baseline");
+    desk.run(&format!("{AUDIT} --baseline web.yaml --update-baseline"))
+        .exits(2)
+        .says("web.yaml:1:1: this is not a baseline");
     desk.run(&format!("{AUDIT} --audit-log web.yaml")).exits(2).says("web.yaml:1:1: not an audit event");
     desk.run(&format!("{AUDIT} --rule no-pbd")).exits(2).says("did you mean no-pdb?");
     desk.run("audit --no-cluster").exits(2).says("-f PATH");
     assert_eq!(desk.read("web.yaml"), WEB);
-    desk.write("web.yaml", WEB.replace("readinessProbe", "readynessProbe")).run(AUDIT).exits(1).says("error[object-refused]");
+    desk.write("web.yaml", WEB.replace("readinessProbe", "readynessProbe"))
+        .run(AUDIT)
+        .exits(1)
+        .says("error[object-refused]");
     desk.write("plimsoll.toml", "[audit]\nfail_on = 'error'").run(AUDIT).exits(2).says("plimsoll.toml:2:1");
 }
 
@@ -80,7 +96,8 @@ fn the_diff_is_what_fix_writes() {
 fn a_fixed_file_keeps_its_encoding_mode_and_links() {
     let (plain, desk) = (desk(), Desk::new());
     plain.run(&format!("{AUDIT} --fix")).exits(0);
-    let utf16 = |text: &str| -> Vec<u8> { format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect() };
+    let utf16 =
+        |text: &str| -> Vec<u8> { format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect() };
     desk.write("real/web.yaml", utf16(WEB));
     fs::set_permissions(desk.path("real/web.yaml"), fs::Permissions::from_mode(0o640)).unwrap();
     std::os::unix::fs::symlink("real/web.yaml", desk.path("web.yaml")).unwrap();

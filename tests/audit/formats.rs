@@ -16,7 +16,9 @@ subjects: [{kind: User, name: "<img src=x> [link](x) @team <!channel> \e[31m"}]
 
 fn audit(format: &str) -> (Desk, Ran) {
     let desk = Desk::new();
-    let ran = desk.write("my app/web.yaml", format!("{WEB}---{MARKUP}")).run(&format!("audit --no-cluster -R -f . -o {format}"));
+    let ran = desk
+        .write("my app/web.yaml", format!("{WEB}---{MARKUP}"))
+        .run(&format!("audit --no-cluster -R -f . -o {format}"));
     (desk, ran.exits(1))
 }
 

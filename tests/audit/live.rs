@@ -12,7 +12,9 @@ fn a_cluster_from_new_to_troubled() -> Result<()> {
     let Some((helm, cluster)) = Tool::Helm4.or_skip().zip(Cluster::builder().start_or_skip()) else { return Ok(()) };
     let desk = Desk::at(&cluster);
     cluster.add_node(Node::new("a-0").zone("zone-a"))?;
-    cluster.wait("aggregated roles", || Ok(cluster.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/admin")?["rules"].is_array()))?;
+    cluster.wait("aggregated roles", || {
+        Ok(cluster.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/admin")?["rules"].is_array())
+    })?;
     desk.run("audit --fail-on advice --include-managed").exits(0).says("No findings.");
 
     cluster.create_namespace("shop")?;
@@ -46,14 +48,20 @@ fn failed_releases_are_explained(desk: &Desk, helm: &std::path::Path) {
     desk.write("api/Chart.yaml", "{apiVersion: v2, name: api, version: 1.0.0}");
     desk.write("api/templates/api.yaml", WEB.replace("web:1", "{{ .Values.image }}").replace("web", "api"));
     let upgrade = |image: &str, timeout: &str| {
-        let words = format!("upgrade --install api ./api -n shop --wait=legacy --timeout={timeout} --set image={image}");
+        let words =
+            format!("upgrade --install api ./api -n shop --wait=legacy --timeout={timeout} --set image={image}");
         Ran::of(desk.command(helm).args(words.split(' ')))
     };
     upgrade("api:1", "120s").exits(0);
     upgrade("broken:2", "3s").exits(1);
     let rules = "--rule release-failed,image-not-running";
-    testbed::wait("the new pod to fail", || Ok(desk.run(&format!("audit {rules} -o json")).rules().len() == 2)).unwrap();
-    let ran = desk.run(&format!("audit {rules}")).exits(1).says("Release shop/api").says("revision 1 was the last to succeed");
+    testbed::wait("the new pod to fail", || Ok(desk.run(&format!("audit {rules} -o json")).rules().len() == 2))
+        .unwrap();
+    let ran = desk
+        .run(&format!("audit {rules}"))
+        .exits(1)
+        .says("Release shop/api")
+        .says("revision 1 was the last to succeed");
     ran.says("ImagePullBackOff").says("serving pods run api:1");
     desk.run("snapshot --releases saved.json").exits(0);
     assert_eq!(desk.run(&format!("audit {rules} --snapshot saved.json -o json")).rules().len(), 2);

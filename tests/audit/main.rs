@@ -117,7 +117,11 @@ impl Desk {
     /// A program with nothing of this machine's settings.
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", self.path("")).env("PATH", testbed::tools::path_with(&[])).current_dir(self.path(""));
+        command
+            .env_clear()
+            .env("HOME", self.path(""))
+            .env("PATH", testbed::tools::path_with(&[]))
+            .current_dir(self.path(""));
         command.env("KUBECONFIG", self.kubeconfig.clone().unwrap_or(self.path("no-kubeconfig")));
         command
     }

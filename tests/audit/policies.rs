@@ -4,11 +4,12 @@ use anyhow::Result;
 use objects::manifest;
 use serde_json::{Value, json};
 use testbed::tools::Tool;
-use testbed::{Cluster, Node};
+use testbed::{Cluster, Component, Node};
 
 use crate::{Desk, Ran};
 
-const EXEMPT: &str = "--exempt-user installer --exempt-group breakglass --exempt-namespace legacy --exempt-name allowed";
+const EXEMPT: &str =
+    "--exempt-user installer --exempt-group breakglass --exempt-namespace legacy --exempt-name allowed";
 const USERS: [(&str, &[&str]); 3] =
     [("dev", &["system:masters"]), ("installer", &["system:masters"]), ("oncall", &["system:masters", "breakglass"])];
 
@@ -29,7 +30,8 @@ fn object(kind: &str, mut body: Value) -> Value {
 
 fn requests() -> Vec<Request> {
     let rule = |group: &str, resource: &str, verb: &str| json!({"rules": [{"apiGroups": [group], "resources": [resource], "verbs": [verb]}]});
-    let bind = |role: &str, subject: Value| json!({"roleRef": {"kind": "ClusterRole", "name": role}, "subjects": [subject]});
+    let bind =
+        |role: &str, subject: Value| json!({"roleRef": {"kind": "ClusterRole", "name": role}, "subjects": [subject]});
     let with = |mut body: Value, pointer: &str, key: &str, value: Value| {
         body.pointer_mut(pointer).unwrap()[key] = value;
         body
@@ -37,8 +39,12 @@ fn requests() -> Vec<Request> {
     let named = |kind: &str, name: &str| json!({"kind": kind, "name": name});
     let account = |namespace: &str| json!({"kind": "ServiceAccount", "name": "robot", "namespace": namespace});
     let admin = || bind("cluster-admin", named("User", "ada"));
-    let (powerful, wild, secret, foreign) =
-        (Some("cluster-admin-binding"), Some("wildcard-rule"), Some("secrets-readable"), Some("cross-namespace-access"));
+    let (powerful, wild, secret, foreign) = (
+        Some("cluster-admin-binding"),
+        Some("wildcard-rule"),
+        Some("secrets-readable"),
+        Some("cross-namespace-access"),
+    );
     let table = [
         ("dev", "ClusterRoleBinding", admin(), powerful),
         ("dev", "RoleBinding", admin(), powerful),
@@ -81,28 +87,40 @@ fn collection(object: &Value) -> String {
 #[test]
 fn the_api_server_warns_refuses_and_mutates() -> Result<()> {
     let (_turn, desk) = (crate::turn(), Desk::new());
-    let builder = USERS.into_iter().fold(Cluster::builder().mutating_admission_policy(), |all, (user, groups)| all.user(user, groups));
+    let builder = USERS
+        .into_iter()
+        .fold(Cluster::builder().mutating_admission_policy(), |all, (user, groups)| all.user(user, groups));
+    // Each controller then has its real name, which is what the exemptions go by.
+    let builder = builder.flag(Component::ControllerManager, "--use-service-account-credentials=true");
     let Some(cluster) = builder.start_or_skip() else { return Ok(()) };
     ["shop", "legacy"].into_iter().try_for_each(|namespace| cluster.create_namespace(namespace))?;
-    let earlier = object("ClusterRole", json!({"named": "earlier", "rules": [{"apiGroups": ["apps"], "resources": ["*"], "verbs": ["get"]}]}));
+    let earlier = object(
+        "ClusterRole",
+        json!({"named": "earlier", "rules": [{"apiGroups": ["apps"], "resources": ["*"], "verbs": ["get"]}]}),
+    );
     cluster.create(&collection(&earlier), &earlier)?;
 
     cluster.apply("", &desk.run("policy --format vap -o json").exits(0).out)?;
     cluster.wait("a warning", || {
-        let output = cluster.kubectl_with_input(&["create", "--dry-run=server", "-f", "-"], &requests()[0].object.to_string())?;
+        let output = cluster
+            .kubectl_with_input(&["create", "--dry-run=server", "-f", "-"], &requests()[0].object.to_string())?;
         Ok(output.status.success() && String::from_utf8(output.stderr)?.contains("do not bind cluster-admin"))
     })?;
 
     cluster.apply("", &desk.run(&format!("policy --format vap --enforce {EXEMPT}")).exits(0).out)?;
     let is_judged_rightly = |Request { user, object, refusal }: &Request| {
-        let (code, answer) = cluster.api_as(user)?.call("POST", &format!("{}?dryRun=All", collection(object)), Some(object))?;
+        let (code, answer) =
+            cluster.api_as(user)?.call("POST", &format!("{}?dryRun=All", collection(object)), Some(object))?;
         let is_right = refusal.map_or(code == 201, |rule| code == 422 && answer["message"].to_string().contains(rule));
         anyhow::ensure!(is_right, "{user}: {object}: {answer}");
         Ok(true)
     };
     // Policies take effect a moment after they are written, so every refusal is awaited before any admission is tried.
     let (refused, admitted): (Vec<_>, Vec<_>) = requests().into_iter().partition(|request| request.refusal.is_some());
-    refused.iter().chain(&admitted).try_for_each(|request| cluster.wait("the verdict", || is_judged_rightly(request)))?;
+    refused
+        .iter()
+        .chain(&admitted)
+        .try_for_each(|request| cluster.wait("the verdict", || is_judged_rightly(request)))?;
 
     let path = format!("{}/earlier", collection(&earlier));
     let widened = json!({"rules": [{"apiGroups": ["batch"], "resources": ["*"], "verbs": ["get"]}]});
@@ -129,18 +147,27 @@ fn mutates(cluster: &Cluster, desk: &Desk) -> Result<()> {
         let pod = stored("shop", "pods", json!({"metadata": {"name": "web", "labels": labels}, "spec": spec}))?;
         Ok(pod["spec"]["topologySpreadConstraints"][0]["matchLabelKeys"].clone())
     };
-    cluster.wait("both mutations", || Ok(mounts("shop", None)? == false && keys(json!({"pod-template-hash": "a"}))?.is_array()))?;
+    cluster.wait("both mutations", || {
+        Ok(mounts("shop", None)? == false && keys(json!({"pod-template-hash": "a"}))?.is_array())
+    })?;
     assert_eq!((mounts("shop", Some(true))?, mounts("legacy", None)?), (json!(true), Value::Null));
-    assert_eq!((keys(json!({}))?, keys(json!({"pod-template-hash": "a", "plimsoll.dev/mutate": "false"}))?), (Value::Null, Value::Null));
+    assert_eq!(
+        (keys(json!({}))?, keys(json!({"pod-template-hash": "a", "plimsoll.dev/mutate": "false"}))?),
+        (Value::Null, Value::Null)
+    );
 
     cluster.add_node(Node::new("a-0").zone("zone-a"))?;
     cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": "later"}}))?;
     let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": spec});
-    let deployment = json!({"metadata": {"name": "web"}, "spec": {"selector": constraint["labelSelector"], "template": template}});
+    let deployment =
+        json!({"metadata": {"name": "web"}, "spec": {"selector": constraint["labelSelector"], "template": template}});
     cluster.create("/apis/apps/v1/namespaces/later/deployments", &deployment)?;
     cluster.kubectl(&["rollout", "status", "-n", "later", "deployment/web", "--timeout=120s"])?;
     let pod = &cluster.list("/api/v1/namespaces/later/pods")?[0]["spec"];
-    assert_eq!((&pod["topologySpreadConstraints"][0]["matchLabelKeys"], &pod["volumes"]), (&json!(["pod-template-hash"]), &Value::Null));
+    assert_eq!(
+        (&pod["topologySpreadConstraints"][0]["matchLabelKeys"], &pod["volumes"]),
+        (&json!(["pod-template-hash"]), &Value::Null)
+    );
     Ok(())
 }
 
@@ -148,12 +175,17 @@ fn mutates(cluster: &Cluster, desk: &Desk) -> Result<()> {
 fn opa_refuses_the_same_objects() {
     let Some(opa) = Tool::Opa.or_skip() else { return };
     let desk = Desk::new();
-    let exported = manifest::parse_values("", desk.run(&format!("policy --format gatekeeper --enforce {EXEMPT}")).out.as_bytes()).unwrap();
+    let exported =
+        manifest::parse_values("", desk.run(&format!("policy --format gatekeeper --enforce {EXEMPT}")).out.as_bytes())
+            .unwrap();
     let (templates, constraints) = exported.split_at(exported.len() / 2);
     let requests = requests();
     let mut refusals = vec![Vec::new(); requests.len()];
     for (template, constraint) in templates.iter().zip(constraints) {
-        assert_eq!((&template["spec"]["crd"]["spec"]["names"]["kind"], &constraint["spec"]["enforcementAction"]), (&constraint["kind"], &json!("deny")));
+        assert_eq!(
+            (&template["spec"]["crd"]["spec"]["names"]["kind"], &constraint["spec"]["enforcementAction"]),
+            (&constraint["kind"], &json!("deny"))
+        );
         // What Gatekeeper hands to a template, for the kinds that its constraint matches.
         let input = |Request { user, object, .. }: &Request, operation: &str| {
             let groups = USERS.iter().find(|(name, _)| name == user).unwrap().1;
@@ -161,22 +193,30 @@ fn opa_refuses_the_same_objects() {
                 "operation": operation, "userInfo": {"username": user, "groups": groups},
                 "namespace": object["metadata"]["namespace"], "object": object, "oldObject": object,
             });
-            let matches = testbed::json::array(&constraint["spec"]["match"]["kinds"][0]["kinds"]).contains(&object["kind"]);
+            let matches =
+                testbed::json::array(&constraint["spec"]["match"]["kinds"][0]["kinds"]).contains(&object["kind"]);
             if matches { json!({"review": review, "parameters": constraint["spec"]["parameters"]}) } else { json!({}) }
         };
-        let inputs: Value = ["CREATE", "UPDATE"].iter().flat_map(|operation| requests.iter().map(|request| input(request, operation))).collect();
-        desk.write("policy.rego", template["spec"]["targets"][0]["rego"].as_str().unwrap()).write("input.json", inputs.to_string());
+        let inputs: Value = ["CREATE", "UPDATE"]
+            .iter()
+            .flat_map(|operation| requests.iter().map(|request| input(request, operation)))
+            .collect();
+        desk.write("policy.rego", template["spec"]["targets"][0]["rego"].as_str().unwrap())
+            .write("input.json", inputs.to_string());
         let query = "[found | one := input[_]; found := data.plimsoll.violation with input as one]";
         let answers = [&["--v0-compatible"][..], &[]].map(|dialect| {
             let mut command = desk.command(&opa);
-            command.args(["eval", "--strict", "--format=raw", "-d", "policy.rego", "-i", "input.json", query]).args(dialect);
+            command
+                .args(["eval", "--strict", "--format=raw", "-d", "policy.rego", "-i", "input.json", query])
+                .args(dialect);
             Ran::of(&mut command).exits(0).json()
         });
         assert_eq!(answers[0], answers[1]);
         let (created, unchanged) = testbed::json::array(&answers[0]).split_at(requests.len());
         assert!(unchanged.iter().all(|violations| *violations == json!([])));
         for (refusals, violations) in refusals.iter_mut().zip(created) {
-            refusals.extend(violations[0]["msg"].as_str().and_then(|message| message.split(':').next()).map(str::to_owned));
+            refusals
+                .extend(violations[0]["msg"].as_str().and_then(|message| message.split(':').next()).map(str::to_owned));
         }
     }
     for (request, refusals) in requests.iter().zip(refusals) {
@@ -191,7 +231,10 @@ fn kyverno_gets_the_api_servers_expressions_and_only_warns_by_default() {
     let (native, kyverno) = (items("--format vap"), items("--format kyverno --mutations"));
     for at in 0..4 {
         let (policy, rule) = (&native[2 * at]["spec"], &kyverno[at]["spec"]["rules"][0]);
-        assert_eq!((&rule["validate"]["cel"]["expressions"], &rule["celPreconditions"]), (&policy["validations"], &policy["matchConditions"]));
+        assert_eq!(
+            (&rule["validate"]["cel"]["expressions"], &rule["celPreconditions"]),
+            (&policy["validations"], &policy["matchConditions"])
+        );
         assert_eq!(rule["validate"]["failureAction"], "Audit");
     }
     assert!(kyverno[5]["spec"]["rules"][0]["mutate"].is_object());

@@ -19,10 +19,14 @@ pub fn webhook(statuses: &'static [u16]) -> (String, Receiver<Value>) {
     std::thread::spawn(move || {
         for (status, stream) in statuses.iter().zip(listener.incoming()) {
             let mut stream = BufReader::new(stream.unwrap());
-            let head: Vec<_> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+            let head: Vec<_> =
+                stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let length =
+                head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
             sender.send(serde_json::from_reader(stream.by_ref().take(length.unwrap())).unwrap()).unwrap();
-            let answer = format!("HTTP/1.1 {status} -\r\nRetry-After: 0\r\nConnection: close\r\nContent-Length: 10\r\n\r\nno_service");
+            let answer = format!(
+                "HTTP/1.1 {status} -\r\nRetry-After: 0\r\nConnection: close\r\nContent-Length: 10\r\n\r\nno_service"
+            );
             stream.get_mut().write_all(answer.as_bytes()).unwrap();
         }
     });
@@ -32,13 +36,17 @@ pub fn webhook(statuses: &'static [u16]) -> (String, Receiver<Value>) {
 #[test]
 fn only_new_findings_are_posted_and_none_is_lost_to_an_outage() {
     let (desk, (url, bodies)) = (Desk::new(), webhook(&[429, 200, 404, 200]));
-    let words = "audit --no-cluster -f web.yaml --notify-slack --cluster-name prod --baseline seen.json --update-baseline";
+    let words =
+        "audit --no-cluster -f web.yaml --notify-slack --cluster-name prod --baseline seen.json --update-baseline";
     let run = || Ran::of(desk.plimsoll(words).env("SLACK_WEBHOOK_URL", &url));
     let posted = || Vec::from_iter(bodies.try_iter());
 
     desk.write("web.yaml", WEB);
     run().exits(0);
-    assert_eq!(posted().iter().map(|body| &body["text"]).collect::<Vec<_>>(), ["New in the plimsoll audit of prod: 3 warnings"; 2]);
+    assert_eq!(
+        posted().iter().map(|body| &body["text"]).collect::<Vec<_>>(),
+        ["New in the plimsoll audit of prod: 3 warnings"; 2]
+    );
     run().exits(0);
     assert!(posted().is_empty());
 
@@ -46,7 +54,10 @@ fn only_new_findings_are_posted_and_none_is_lost_to_an_outage() {
     assert!(!run().exits(2).says("HTTP 404: no_service").err.contains(TOKEN));
     run().exits(0);
     let last = posted().pop().unwrap().to_string();
-    assert!(last.contains("cluster-admin-binding") && !last.contains("no-pdb") && !last.contains("<!channel>"), "{last}");
+    assert!(
+        last.contains("cluster-admin-binding") && !last.contains("no-pdb") && !last.contains("<!channel>"),
+        "{last}"
+    );
 }
 
 #[test]
@@ -54,6 +65,7 @@ fn the_url_must_be_set_and_is_never_shown() {
     let desk = Desk::new();
     let mut command = desk.write("web.yaml", WEB).plimsoll("audit --no-cluster -f web.yaml --notify-slack");
     Ran::of(&mut command).exits(2).says("SLACK_WEBHOOK_URL");
-    let refused = Ran::of(command.env("SLACK_WEBHOOK_URL", format!("services/{TOKEN}"))).exits(2).says("not an https URL");
+    let refused =
+        Ran::of(command.env("SLACK_WEBHOOK_URL", format!("services/{TOKEN}"))).exits(2).says("not an https URL");
     assert!(!refused.err.contains(TOKEN));
 }

@@ -31,16 +31,16 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "subject")]
     group: Vec<String>,
     /// The API server's audit log, to show who granted each binding and when. May be repeated
-    #[arg(long, value_name = "FILE", num_args = 1..)]
+    #[arg(long, value_name = "FILE")]
     audit_log: Vec<PathBuf>,
     /// List what applying -f grants and takes away
     #[arg(long, requires = "files", conflicts_with_all = ["verb", "subject"])]
     diff: bool,
-    /// Manifests to lay over the cluster: files, folders, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
+    /// Manifests to lay over the cluster: files, folders, or - for standard input. May be repeated
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
     files: Vec<PathBuf>,
     /// The manifests as they were before, so that --diff sees deleted objects too
-    #[arg(long, value_name = "PATH", num_args = 1.., requires = "diff")]
+    #[arg(long, value_name = "PATH", requires = "diff")]
     base: Vec<PathBuf>,
     /// Read the folders in folders too
     #[arg(short = 'R', long)]

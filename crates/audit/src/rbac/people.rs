@@ -12,7 +12,7 @@ pub struct People(BTreeSet<String>);
 impl People {
     /// One a line: `user:NAME`, `group:NAME`, or a bare name that stands for either. `#` starts a comment.
     pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
-        let lines = text.lines().map(|line| line.split(" #").next().unwrap_or_default().trim());
+        let lines = text.split(['\n', '\r']).map(|line| line.split(" #").next().unwrap_or_default().trim());
         let names = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         let people = Self(names.map(str::to_owned).collect());
         if people.0.is_empty() {

@@ -108,7 +108,10 @@ impl Query<'_> {
     pub fn access(&self, rbac: &Rbac) -> Vec<Access> {
         let access =
             |grant: Grant<'_>| Access { route: Route::of(&grant, self.log), abilities: abilities(effective(grant)) };
-        self.grants(rbac).into_iter().map(access).filter(|access| !access.abilities.is_empty()).collect()
+        let mut grants = self.grants(rbac);
+        // Its own first, and last what everybody has.
+        grants.sort_by_key(|grant| (Some(grant.subject) != self.subject, grant.custom_rules().next().is_none()));
+        grants.into_iter().map(access).filter(|access| !access.abilities.is_empty()).collect()
     }
 }
 

@@ -25,8 +25,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
             subject.namespace().is_some_and(|namespace| namespace != home) || subject.name() == "system:serviceaccounts"
         };
         for bound in binding.subjects.iter().filter(|bound| !bound.is_default && is_foreign(bound.subject)) {
-            let is_homeless = world.catalog.get(&binding.key).is_some_and(|object| object.takes_default_namespace());
-            if is_homeless && world.catalog.cluster.is_none() && world.options.namespace.is_none() {
+if world.catalog.get(&binding.key).is_some_and(|object| world.guesses_namespace(object)) {
                 findings.skip("some RoleBindings name no namespace; give it with -n");
                 continue;
             }

@@ -23,6 +23,11 @@ fn check(world: &World<'_>, findings: &mut Findings) {
         if !is_known || has_rights || !world.sees_all(rbac::ROLE_BINDING, &workload.key.namespace) || !mounts_token(world, workload) {
             continue;
         }
+        let subjects = || world.rbac.bindings.iter().flat_map(|binding| &binding.subjects);
+        if world.guesses_namespace(workload.object) && subjects().any(|bound| bound.subject.name() == account.name()) {
+            findings.skip("some workloads name no namespace; give it with -n");
+            continue;
+        }
         let field = workload.field("automountServiceAccountToken");
         let fix = Fix::restarting("mount no token")
             .set(field.clone(), false.into())

@@ -187,6 +187,11 @@ impl<'a> World<'a> {
         self.catalog.has_manifests() || self.catalog.has_read(kind, namespace)
     }
 
+    /// Whether an object is in `default` only for want of a namespace in its manifest, a cluster and `-n`.
+    pub fn guesses_namespace(&self, object: Object<'_>) -> bool {
+        self.catalog.cluster.is_none() && self.options.namespace.is_none() && object.takes_default_namespace()
+    }
+
     pub fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
         self.node_at.get(&pod.node?).copied()
     }

@@ -50,7 +50,8 @@ pub fn fingerprints(file: &str, bytes: &[u8]) -> Result<BTreeSet<String>, InputE
         fingerprint: String,
     }
     let known: Known = serde_json::from_str(&objects::manifest::decode(file, bytes)?).map_err(|error| {
-        let cause = "this is not a baseline; --update-baseline writes one to a file that does not exist yet";
+        let fault = if error.is_data() { "a field is missing or of the wrong type" } else { "it is not valid JSON" };
+        let cause = format!("this is not a baseline: {fault}; --update-baseline writes one to a new file");
         InputError::new(file, cause).at(error.line().max(1) as u32, error.column().max(1) as u32)
     })?;
     match known.schema {

@@ -95,3 +95,4 @@ token-automounted:
   - {name: off on the account, files: [*robot, *quiet]}
   - {name: it has rights, files: [*robot, {use: account}, {use: binding}]}
   - {name: the account is only in the cluster, files: [*robot]}
+  - {name: the namespace is not known, files: [{use: web, metadata: {namespace: null}}, {use: cluster-binding, subjects: [{kind: ServiceAccount, name: default, namespace: prod}]}], unchecked: true}

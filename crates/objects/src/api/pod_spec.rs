@@ -207,6 +207,12 @@ impl PodSpec {
         self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
     }
 
+    /// Every inter-pod affinity and anti-affinity term, required or preferred.
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodAffinityTerm> {
+        let sides = self.affinity.iter().flat_map(|affinity| [&affinity.pod_affinity, &affinity.pod_anti_affinity]);
+        sides.flat_map(|side| side.required.iter().chain(side.preferred.iter().map(|term| &term.pod_affinity_term)))
+    }
+
     pub fn required_node_affinity(&self) -> Option<&NodeSelector> {
         self.affinity.as_ref()?.node_affinity.required.as_ref()
     }

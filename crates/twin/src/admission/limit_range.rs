@@ -1,0 +1,109 @@
+//! The LimitRanger admission plugin.
+
+use objects::api::{Container, LimitRange, LimitRangeItem, PodSpec, ResourceList, Resources};
+use objects::{FieldPath, Name, ObjectKey, Quantity};
+
+use super::Refusal;
+use crate::model::{Scene, pod_total};
+
+pub fn of_namespace(scene: &Scene<'_>, namespace: Name) -> Vec<LimitRange> {
+    scene.world.has_all_for("limit ranges", "LimitRange", namespace);
+    scene.world.list("LimitRange", &namespace)
+}
+
+fn key(range: &LimitRange) -> ObjectKey {
+    ObjectKey::new("LimitRange", &range.metadata.namespace, &range.metadata.name)
+}
+
+pub fn fill(ranges: &[LimitRange], spec: &mut PodSpec) {
+    let keep = |stated, _| stated;
+    for item in ranges.iter().flat_map(|range| range.spec.limits.iter().rev()).filter(|item| item.kind == "Container") {
+        let (mut limits, mut requests) = (item.default.clone(), item.default_request.clone());
+        limits.merge(&item.max, keep);
+        requests.merge(&limits, keep);
+        requests.merge(&item.min, keep);
+        for container in spec.init_containers.iter_mut().chain(&mut spec.containers) {
+            container.resources.limits.merge(&limits, keep);
+            container.resources.requests.merge(&requests, keep);
+        }
+    }
+}
+
+fn containers(spec: &PodSpec) -> impl Iterator<Item = (FieldPath, &Container)> {
+    let lists = [("spec.containers", &spec.containers), ("spec.initContainers", &spec.init_containers)].into_iter();
+    lists.flat_map(|(list, all)| {
+        all.iter().enumerate().map(move |(index, container)| (FieldPath::dotted(list).index(index).key("resources"), container))
+    })
+}
+
+/// A default limit can end up below the request that the template states.
+pub fn request_over_limit(ranges: &[LimitRange], spec: &PodSpec) -> Option<Refusal> {
+    containers(spec).find_map(|(field, Container { resources, .. })| {
+        let over = |(resource, request)| Some((resource, request, resources.limits.get(resource).filter(|limit| *limit < request)?));
+        let (resource, request, limit) = resources.requests.iter().find_map(over)?;
+        let message = format!(
+            "{field}.requests: Invalid value: \"{request}\": must be less than or equal to {resource} limit of {limit}"
+        );
+        Some(Refusal { message, field, object: ranges.first().map(key) })
+    })
+}
+
+pub fn check(ranges: &[LimitRange], spec: &PodSpec) -> Option<Refusal> {
+    ranges.iter().find_map(|range| {
+        let mut found: Vec<(FieldPath, String)> = Vec::new();
+        for item in &range.spec.limits {
+            let judged: Vec<_> = match item.kind.as_str() {
+                "Container" => containers(spec).map(|(field, container)| (field, container.resources.clone())).collect(),
+                "Pod" => vec![(FieldPath::dotted("spec.containers"), whole_pod(spec))],
+                _ => Vec::new(),
+            };
+            for (field, resources) in judged {
+                found.extend(breaches(item, &resources).map(|breach| (field.clone(), breach)));
+            }
+        }
+        let mut words: Vec<_> = found.iter().map(|(_, breach)| breach.as_str()).collect();
+        words.dedup();
+        let message = if let [only] = words[..] { only.to_owned() } else { format!("[{}]", words.join(", ")) };
+        Some(Refusal { message, field: found.first()?.0.clone(), object: Some(key(range)) })
+    })
+}
+
+fn whole_pod(spec: &PodSpec) -> Resources {
+    let spec = PodSpec { overhead: ResourceList::default(), ..spec.clone() };
+    let none = ResourceList::default();
+    Resources { requests: pod_total(&spec, |r| &r.requests, &none), limits: pod_total(&spec, |r| &r.limits, &none) }
+}
+
+fn breaches<'a>(item: &'a LimitRangeItem, resources: &'a Resources) -> impl Iterator<Item = String> + 'a {
+    let stated = |resource| (resources.requests.get(resource), resources.limits.get(resource));
+    let under = item.min.iter().filter_map(move |(resource, least)| {
+        let fault = match stated(resource) {
+            (None, _) => ".  No request is specified".to_owned(),
+            (Some(request), _) if request < least => format!(", but request is {request}"),
+            (_, limit) => format!(", but limit is {}", limit.filter(|limit| *limit < least)?),
+        };
+        Some(format!("minimum {resource} usage per {} is {least}{fault}", item.kind))
+    });
+    let over = item.max.iter().filter_map(move |(resource, most)| {
+        let fault = match stated(resource) {
+            (_, None) => ".  No limit is specified".to_owned(),
+            (_, Some(limit)) if limit > most => format!(", but limit is {limit}"),
+            (request, _) => format!(", but request is {}", request.filter(|request| *request > most)?),
+        };
+        Some(format!("maximum {resource} usage per {} is {most}{fault}", item.kind))
+    });
+    let lopsided = item.max_limit_request_ratio.iter().filter_map(move |(resource, most)| {
+        let (request, limit) = stated(resource);
+        let positive = |amount: Option<Quantity>| amount.filter(|amount| !amount.is_zero()).map(Quantity::as_f64);
+        let fault = match (positive(request), positive(limit)) {
+            (None, _) => "no request is specified or request is 0".to_owned(),
+            (_, None) => "no limit is specified or limit is 0".to_owned(),
+            (Some(request), Some(limit)) if limit / request > most.as_f64() + 1e-9 => {
+                format!("provided ratio is {:.6}", limit / request)
+            }
+            _ => return None,
+        };
+        Some(format!("{resource} max limit to request ratio per {} is {most}, but {fault}", item.kind))
+    });
+    under.chain(over).chain(lopsided)
+}

@@ -3,7 +3,22 @@
 
 pub mod admission;
 pub mod answer;
+mod autoscale;
+mod controllers;
 pub mod drill;
+mod explain;
+mod explore;
+pub mod fit;
+pub mod foresee;
 pub mod hpa;
+mod model;
 pub mod plan;
+mod scheduler;
+mod sim;
+pub mod spread;
+mod units;
 pub mod volumes;
+mod words;
+
+pub use model::Twin;
+pub use scheduler::Profile;

@@ -67,6 +67,25 @@ impl Snapshot {
         self.stored.iter().map(|(kind, all)| (*kind, all.as_slice()))
     }
 
+    /// A copy with these objects written or, for `None`, deleted; with these pods in place of its own; and with more nodes.
+    #[must_use]
+    pub fn amended(
+        &self,
+        objects: &BTreeMap<ObjectKey, Option<serde_json::Value>>,
+        pods: Vec<Pod>,
+        nodes: impl Iterator<Item = Node>,
+    ) -> Self {
+        let mut stored = self.stored.clone();
+        for (key, object) in objects {
+            let all = stored.entry(key.qualified_kind().as_str()).or_default();
+            all.retain(|held| sort_key(&held.metadata) != (key.namespace, key.name));
+            all.extend(object.as_ref().and_then(|object| Stored::from_value(object).ok()));
+        }
+        let snapshot =
+            Self { header: Header::default(), nodes: self.nodes.iter().cloned().chain(nodes).collect(), pods, stored };
+        Builder { snapshot, ..Builder::default() }.finish(Some(self.header.clone()))
+    }
+
     /// Goes on adding, for a reader that learns what else it needs from what it has read.
     pub fn reopen(self) -> Builder {
         Builder { specs: self.pods.iter().map(|pod| Arc::clone(&pod.spec)).collect(), snapshot: self }

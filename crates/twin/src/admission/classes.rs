@@ -8,7 +8,8 @@ use crate::model::Scene;
 
 const PRIORITY: &str = "PriorityClass.scheduling.k8s.io";
 /// Every cluster has these.
-const BUILT_IN: [(&str, i32); 2] = [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+const BUILT_IN: [(&str, i32); 2] =
+    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
 pub fn apply_priority(scene: &Scene<'_>, spec: &mut PodSpec) -> Option<Refusal> {
     let wanted = spec.priority_class_name;
@@ -44,7 +45,10 @@ pub fn apply_runtime(scene: &Scene<'_>, spec: &mut PodSpec) -> Option<Refusal> {
     let key = ObjectKey::new("RuntimeClass.node.k8s.io", "", &wanted);
     let Some(class) = scene.world.get::<RuntimeClass>(&key) else {
         let message = format!("pod rejected: RuntimeClass \"{wanted}\" not found");
-        return scene.world.lacks("runtime classes", &key).then(|| Refusal::new(message, "spec.runtimeClassName", Some(key)));
+        return scene
+            .world
+            .lacks("runtime classes", &key)
+            .then(|| Refusal::new(message, "spec.runtimeClassName", Some(key)));
     };
     for (label, value) in class.scheduling.node_selector.iter() {
         if let Some(own) = spec.node_selector.get(label).filter(|own| *own != value) {

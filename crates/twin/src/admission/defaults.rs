@@ -45,7 +45,8 @@ pub fn add_daemon_tolerations(spec: &mut PodSpec) {
     let lasting = ["not-ready", "unreachable"].map(|condition| toleration(condition, Effect::NoExecute, None));
     let conditions = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"].into_iter();
     let conditions = conditions.chain(spec.host_network.then_some("network-unavailable"));
-    for added in lasting.into_iter().chain(conditions.map(|condition| toleration(condition, Effect::NoSchedule, None))) {
+    for added in lasting.into_iter().chain(conditions.map(|condition| toleration(condition, Effect::NoSchedule, None)))
+    {
         spec.tolerations.retain(|own| Toleration { toleration_seconds: None, ..*own } != added);
         spec.tolerations.push(added);
     }
@@ -58,7 +59,8 @@ pub fn merge_label_keys(spec: &mut PodSpec, labels: &Labels, minor: u32) -> Opti
         let Some(selector) = selector else { return };
         for (key, value) in keys.iter().filter_map(|key| Some((*key, labels.get(*key)?))) {
             if operator == Operator::In && selector.requirements().iter().any(|stated| stated.key == key) {
-                let message = format!("{field}: Invalid value: \"{key}\": exists in both matchLabelKeys and labelSelector");
+                let message =
+                    format!("{field}: Invalid value: \"{key}\": exists in both matchLabelKeys and labelSelector");
                 refusal.get_or_insert(Refusal { message, field: field.clone().key("matchLabelKeys"), object: None });
             }
             selector.match_expressions.push(Requirement { key, operator, values: vec![value] });

@@ -72,5 +72,6 @@ impl Injection {
 fn opts_out(template: &Value, container: &Container) -> bool {
     let maker = container.name.split('-').next().unwrap_or_default();
     let mut marks = ["labels", "annotations"].iter().filter_map(|map| template["metadata"][map].as_object()).flatten();
-    marks.any(|(key, value)| key.ends_with("inject") && key.contains(maker) && (value == "false" || value == "disabled"))
+    marks
+        .any(|(key, value)| key.ends_with("inject") && key.contains(maker) && (value == "false" || value == "disabled"))
 }

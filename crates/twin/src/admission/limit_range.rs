@@ -32,14 +32,18 @@ pub fn fill(ranges: &[LimitRange], spec: &mut PodSpec) {
 fn containers(spec: &PodSpec) -> impl Iterator<Item = (FieldPath, &Container)> {
     let lists = [("spec.containers", &spec.containers), ("spec.initContainers", &spec.init_containers)].into_iter();
     lists.flat_map(|(list, all)| {
-        all.iter().enumerate().map(move |(index, container)| (FieldPath::dotted(list).index(index).key("resources"), container))
+        all.iter()
+            .enumerate()
+            .map(move |(index, container)| (FieldPath::dotted(list).index(index).key("resources"), container))
     })
 }
 
 /// A default limit can end up below the request that the template states.
 pub fn request_over_limit(ranges: &[LimitRange], spec: &PodSpec) -> Option<Refusal> {
     containers(spec).find_map(|(field, Container { resources, .. })| {
-        let over = |(resource, request)| Some((resource, request, resources.limits.get(resource).filter(|limit| *limit < request)?));
+        let over = |(resource, request)| {
+            Some((resource, request, resources.limits.get(resource).filter(|limit| *limit < request)?))
+        };
         let (resource, request, limit) = resources.requests.iter().find_map(over)?;
         let message = format!(
             "{field}.requests: Invalid value: \"{request}\": must be less than or equal to {resource} limit of {limit}"
@@ -53,7 +57,9 @@ pub fn check(ranges: &[LimitRange], spec: &PodSpec) -> Option<Refusal> {
         let mut found: Vec<(FieldPath, String)> = Vec::new();
         for item in &range.spec.limits {
             let judged: Vec<_> = match item.kind.as_str() {
-                "Container" => containers(spec).map(|(field, container)| (field, container.resources.clone())).collect(),
+                "Container" => {
+                    containers(spec).map(|(field, container)| (field, container.resources.clone())).collect()
+                }
                 "Pod" => vec![(FieldPath::dotted("spec.containers"), whole_pod(spec))],
                 _ => Vec::new(),
             };

@@ -90,7 +90,8 @@ fn check_service_account(scene: &Scene<'_>, owner: ObjectKey, spec: &PodSpec, te
     // A controller makes `default` in every namespace.
     let name = stated.or(template["spec"]["serviceAccount"].as_str()).filter(|name| !["", "default"].contains(name))?;
     let key = ObjectKey::new("ServiceAccount", &owner.namespace, name);
-    let message = || format!("error looking up service account {}/{name}: serviceaccount {name:?} not found", key.namespace);
+    let message =
+        || format!("error looking up service account {}/{name}: serviceaccount {name:?} not found", key.namespace);
     (scene.world.lacks("service accounts", &key) && !scene.world.may_yet_appear(&key, owner))
         .then(|| Refusal::new(message(), "spec.serviceAccountName", Some(key)))
 }

@@ -41,7 +41,11 @@ pub struct Ledger(Vec<((ObjectKey, Name), Quantity)>);
 pub fn of_namespace(scene: &Scene<'_>, namespace: Name) -> Vec<Quota> {
     scene.world.has_all_for("quotas", "ResourceQuota", namespace);
     let build = |ResourceQuota { metadata, spec, status }| {
-        let plain = spec.scopes.iter().map(|&scope_name| ScopeRequirement { scope_name, operator: Operator::Exists, values: Vec::new() });
+        let plain = spec.scopes.iter().map(|&scope_name| ScopeRequirement {
+            scope_name,
+            operator: Operator::Exists,
+            values: Vec::new(),
+        });
         let scopes = plain.chain(spec.scope_selector.match_expressions).collect();
         let key = ObjectKey::new("ResourceQuota", &namespace, &metadata.name);
         let mut quota = Quota { key, hard: spec.hard, used: status.used, scopes };
@@ -80,7 +84,11 @@ impl Quota {
             "BestEffort" => is_best_effort(spec),
             "NotBestEffort" => !is_best_effort(spec),
             "PriorityClass" => {
-                let requirement = objects::api::Requirement { key: scope.scope_name, operator: scope.operator, values: scope.values.clone() };
+                let requirement = objects::api::Requirement {
+                    key: scope.scope_name,
+                    operator: scope.operator,
+                    values: scope.values.clone(),
+                };
                 requirement.accepts(Some(spec.priority_class_name).filter(|class| !class.is_empty()))
             }
             "CrossNamespacePodAffinity" => {
@@ -108,9 +116,11 @@ impl Quota {
                 let resources = &container.resources;
                 if side == "limits" { &resources.limits } else { &resources.requests }.find(plain).is_none()
             };
-            let mut names: Vec<_> = spec.all_containers().filter(is_silent).map(|container| container.name.as_str()).collect();
+            let mut names: Vec<_> =
+                spec.all_containers().filter(is_silent).map(|container| container.name.as_str()).collect();
             names.sort_unstable();
-            (matches!(plain, "cpu" | "memory") && !names.is_empty()).then(|| format!("{resource} for: {}", names.join(",")))
+            (matches!(plain, "cpu" | "memory") && !names.is_empty())
+                .then(|| format!("{resource} for: {}", names.join(",")))
         };
         let faults: Vec<_> = self.hard.iter().filter_map(silent_on).collect();
         (!faults.is_empty()).then(|| format!("failed quota: {}: must specify {}", self.key.name, faults.join("; ")))
@@ -125,7 +135,8 @@ fn is_best_effort(spec: &PodSpec) -> bool {
 
 fn is_of_pods(resource: &str) -> bool {
     matches!(resource, "pods" | "count/pods" | "cpu" | "memory" | "ephemeral-storage")
-        || resource != "requests.storage" && ["requests.", "limits.", "hugepages-"].iter().any(|start| resource.starts_with(start))
+        || resource != "requests.storage"
+            && ["requests.", "limits.", "hugepages-"].iter().any(|start| resource.starts_with(start))
 }
 
 fn pod_usage(spec: &PodSpec) -> ResourceList {
@@ -147,8 +158,15 @@ fn pod_usage(spec: &PodSpec) -> ResourceList {
 pub fn claim_usage(claim: &Claim) -> ResourceList {
     let (one, size) = (Quantity::from_units(1), claim.spec.resources.requests.find("storage").unwrap_or_default());
     let of_class = claim.spec.storage_class_name.map(|class| format!("{class}.storageclass.storage.k8s.io/"));
-    let lines = |prefix: String| [(name(&format!("{prefix}persistentvolumeclaims")), one), (name(&format!("{prefix}requests.storage")), size)];
-    of_class.into_iter().chain([String::new()]).flat_map(lines).chain([(name("count/persistentvolumeclaims"), one)]).collect()
+    let lines = |prefix: String| {
+        [(name(&format!("{prefix}persistentvolumeclaims")), one), (name(&format!("{prefix}requests.storage")), size)]
+    };
+    of_class
+        .into_iter()
+        .chain([String::new()])
+        .flat_map(lines)
+        .chain([(name("count/persistentvolumeclaims"), one)])
+        .collect()
 }
 
 impl Charges {
@@ -156,7 +174,8 @@ impl Charges {
         let mut charges = Self::default();
         for quota in scene.quotas(class.namespace).iter().filter(|quota| quota.covers(&class.spec)) {
             charges.of_pod.extend(quota.charges(&pod_usage(&class.spec)));
-            let promised = |claim: &Name| scene.promised_claim(&ObjectKey::new("PersistentVolumeClaim", &class.namespace, claim));
+            let promised =
+                |claim: &Name| scene.promised_claim(&ObjectKey::new("PersistentVolumeClaim", &class.namespace, claim));
             let mut claimed = ResourceList::default();
             for claim in class.claims.iter().filter_map(promised).filter(|_| quota.scopes.is_empty()) {
                 claimed.merge(&claim_usage(&claim), |a, b| a + b);
@@ -208,16 +227,47 @@ impl Ledger {
         charges.refusal.is_none() && !charges.all().any(|charge| self.is_over(charge))
     }
 
+    /// Books an object that is not a pod, or says why a quota refuses it.
+    pub fn charge_object<'a>(
+        &mut self,
+        quotas: impl Iterator<Item = &'a Quota>,
+        key: &ObjectKey,
+        object: &serde_json::Value,
+    ) -> Option<String> {
+        let kind = key.kind.to_lowercase();
+        let plural = match kind.strip_suffix('y') {
+            Some(stem) => format!("{stem}ies"),
+            None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
+        };
+        let resource = objects::key::qualify(&plural, &key.group);
+        let balancers = (object["spec"]["type"] == "LoadBalancer").then(|| format!("{plural}.loadbalancers"));
+        let lines = [format!("count/{resource}"), resource.to_string()].into_iter().chain(balancers);
+        let mut usage: ResourceList = lines.map(|line| (name(&line), Quantity::from_units(1))).collect();
+        if let Some(claim) = (key.kind == "PersistentVolumeClaim").then(|| objects::api::view(object).ok()).flatten() {
+            usage = claim_usage(&claim);
+        }
+        let of_claims =
+            quotas.filter(|quota| quota.scopes.is_empty()).flat_map(|quota| quota.charges(&usage)).collect();
+        let charges = Charges { of_claims, ..Charges::default() };
+        let refusal = self.excess(&charges).map(|(why, _)| format!("{resource} \"{}\" is forbidden: {why}", key.name));
+        self.book(charges.all(), refusal.is_none().into());
+        refusal
+    }
+
     pub fn refusal(&self, class: &Class, charges: &Charges) -> Option<Refusal> {
-        charges.refusal.clone().or_else(|| {
-            let quota = charges.all().find(|charge| self.is_over(charge))?.quota;
-            let list = |amount: &dyn Fn(&Charge) -> Quantity| {
-                let over = charges.all().filter(|charge| charge.quota == quota && self.is_over(charge));
-                over.map(|charge| format!("{}={}", charge.resource, amount(charge))).collect::<Vec<_>>().join(",")
-            };
-            let (requested, used, limited) = (list(&|c| c.amount), list(&|c| self.used(c)), list(&|c| c.hard));
-            let why = format!("exceeded quota: {}, requested: {requested}, used: {used}, limited: {limited}", quota.name);
-            Some(forbidden(class, why, quota))
-        })
+        charges.refusal.clone().or_else(|| self.excess(charges).map(|(why, quota)| forbidden(class, why, quota)))
+    }
+
+    fn excess(&self, charges: &Charges) -> Option<(String, ObjectKey)> {
+        let quota = charges.all().find(|charge| self.is_over(charge))?.quota;
+        let list = |amount: &dyn Fn(&Charge) -> Quantity| {
+            let over = charges.all().filter(|charge| charge.quota == quota && self.is_over(charge));
+            over.map(|charge| format!("{}={}", charge.resource, amount(charge))).collect::<Vec<_>>().join(",")
+        };
+        let (requested, used, limited) = (list(&|c| c.amount), list(&|c| self.used(c)), list(&|c| c.hard));
+        Some((
+            format!("exceeded quota: {}, requested: {requested}, used: {used}, limited: {limited}", quota.name),
+            quota,
+        ))
     }
 }

@@ -15,14 +15,28 @@ struct Reference<'a> {
     field: FieldPath,
 }
 
-fn items<'a>(value: &'a Value, field: &FieldPath, list: &str) -> impl Iterator<Item = (&'a Value, FieldPath)> + use<'a> {
+fn items<'a>(
+    value: &'a Value,
+    field: &FieldPath,
+    list: &str,
+) -> impl Iterator<Item = (&'a Value, FieldPath)> + use<'a> {
     let field = field.clone().key(list);
-    value[list].as_array().into_iter().flatten().enumerate().map(move |(index, item)| (item, field.clone().index(index)))
+    value[list]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(move |(index, item)| (item, field.clone().index(index)))
 }
 
 /// The references that are not optional.
 fn required(spec: &Value) -> Vec<Reference<'_>> {
-    fn read<'a>(source: &'a Value, kind: &'static str, volume: Option<&'a str>, field: FieldPath) -> Option<Reference<'a>> {
+    fn read<'a>(
+        source: &'a Value,
+        kind: &'static str,
+        volume: Option<&'a str>,
+        field: FieldPath,
+    ) -> Option<Reference<'a>> {
         let name = source["name"].as_str().or(source["secretName"].as_str()).filter(|_| source["optional"] != true)?;
         let listed = source["items"].as_array().into_iter().flatten().chain([source]);
         Some(Reference { kind, name, keys: listed.filter_map(|item| item["key"].as_str()).collect(), volume, field })
@@ -37,12 +51,17 @@ fn required(spec: &Value) -> Vec<Reference<'_>> {
             if mounts.any(|(mount, _)| mount["name"] == volume["name"]) {
                 let projected = items(&volume["projected"], &field.clone().key("projected"), "sources");
                 let sources = [(volume, field)].into_iter().chain(projected);
-                found.extend(sources.filter_map(|(source, at)| read(&source[stem], kind, volume["name"].as_str(), at.key(stem))));
+                found.extend(
+                    sources.filter_map(|(source, at)| read(&source[stem], kind, volume["name"].as_str(), at.key(stem))),
+                );
             }
         }
         let (whole, single) = (format!("{stem}Ref"), format!("{stem}KeyRef"));
         for (container, field) in containers() {
-            found.extend(items(container, &field, "envFrom").filter_map(|(from, at)| read(&from[&whole], kind, None, at.key(&whole))));
+            found.extend(
+                items(container, &field, "envFrom")
+                    .filter_map(|(from, at)| read(&from[&whole], kind, None, at.key(&whole))),
+            );
             found.extend(items(container, &field, "env").filter_map(|(variable, at)| {
                 read(&variable["valueFrom"][&single], kind, None, at.key("valueFrom").key(&single))
             }));
@@ -63,7 +82,8 @@ pub fn missing_references(scene: &Scene<'_>, owner: ObjectKey, template: &Value)
             // The token controller fills it in.
             Some(secret) if secret["type"] == "kubernetes.io/service-account-token" => return None,
             Some(object) => {
-                let has = |key: &&&str| ["data", "binaryData", "stringData"].iter().any(|map| object[map].get(key).is_some());
+                let has =
+                    |key: &&&str| ["data", "binaryData", "stringData"].iter().any(|map| object[map].get(key).is_some());
                 match (keys.iter().find(|key| !has(key))?, volume, kind) {
                     (absent, None, _) => format!("couldn't find key {absent} in {kind} {}/{name}", key.namespace),
                     (absent, Some(_), "Secret") => format!("references non-existent secret key: {absent}"),
@@ -71,7 +91,8 @@ pub fn missing_references(scene: &Scene<'_>, owner: ObjectKey, template: &Value)
                 }
             }
         };
-        let message = volume.map_or(fault.clone(), |volume| format!("MountVolume.SetUp failed for volume {volume:?} : {fault}"));
+        let message =
+            volume.map_or(fault.clone(), |volume| format!("MountVolume.SetUp failed for volume {volume:?} : {fault}"));
         (!scene.world.may_yet_appear(&key, owner)).then_some(Refusal { message, field, object: Some(key) })
     };
     required(&template["spec"]).into_iter().filter_map(check).collect()
@@ -79,5 +100,8 @@ pub fn missing_references(scene: &Scene<'_>, owner: ObjectKey, template: &Value)
 
 /// Every ConfigMap and Secret that a pod made from this template needs.
 pub fn needed_objects(owner: ObjectKey, template: &Value) -> Vec<ObjectKey> {
-    required(&template["spec"]).iter().map(|reference| ObjectKey::new(reference.kind, &owner.namespace, reference.name)).collect()
+    required(&template["spec"])
+        .iter()
+        .map(|reference| ObjectKey::new(reference.kind, &owner.namespace, reference.name))
+        .collect()
 }

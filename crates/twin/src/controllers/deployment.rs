@@ -34,7 +34,13 @@ impl Deployment {
                 for &revision in &active {
                     let size = i64::from(sizes[revision]);
                     let share = (size as f64 * scale).round() as i64 - size;
-                    let share = if left > 0 { share.min(left) } else if left < 0 { share.max(left) } else { 0 };
+                    let share = if left > 0 {
+                        share.min(left)
+                    } else if left < 0 {
+                        share.max(left)
+                    } else {
+                        0
+                    };
                     sizes[revision] = (size + share).max(0) as u32;
                     left -= share;
                 }
@@ -53,7 +59,12 @@ impl Deployment {
         if !self.recreates {
             flock.sizes[newest] = desired.min(size + desired.saturating_add(self.surge).saturating_sub(total));
         } else if total > size {
-            flock.sizes.iter_mut().enumerate().filter(|(revision, _)| *revision != newest).for_each(|(_, size)| *size = 0);
+            flock
+                .sizes
+                .iter_mut()
+                .enumerate()
+                .filter(|(revision, _)| *revision != newest)
+                .for_each(|(_, size)| *size = 0);
         }
         if self.recreates && flock.pods.iter().all(|pod| pod.revision == self.newest) {
             flock.sizes[newest] = desired;
@@ -76,7 +87,9 @@ impl Deployment {
         for unseen in (0..=flock.unseen.min(ready)).rev() {
             available[self.newest as usize] = ready - unseen;
             let sizes = self.scaled_down(desired, &flock.sizes, &available);
-            if sizes != flock.sizes && !matches!(found.last(), Some(Decision::Resize { sizes: last, .. }) if *last == sizes) {
+            if sizes != flock.sizes
+                && !matches!(found.last(), Some(Decision::Resize { sizes: last, .. }) if *last == sizes)
+            {
                 found.push(Decision::Resize { sizes, unseen });
             }
         }
@@ -101,7 +114,8 @@ impl Deployment {
             after[revision] -= cut;
             allowance -= cut;
         }
-        let mut spare = available.iter().zip(sizes).map(|(ready, size)| ready.min(size)).sum::<u32>().saturating_sub(floor);
+        let mut spare =
+            available.iter().zip(sizes).map(|(ready, size)| ready.min(size)).sum::<u32>().saturating_sub(floor);
         for revision in old() {
             let cut = spare.min(after[revision]);
             after[revision] -= cut;
@@ -135,7 +149,8 @@ mod tests {
     #[test]
     fn unavailable_old_pods_go_first_and_never_past_the_floor() {
         let deployment = Deployment { newest: 1, surge: 1, unavailable: 1, ..Deployment::default() };
-        let after = |sizes: [u32; 2], ready: [u32; 2]| deployment.scaled_down(4, &sizes[..].into(), &ready[..].into()).to_vec();
+        let after =
+            |sizes: [u32; 2], ready: [u32; 2]| deployment.scaled_down(4, &sizes[..].into(), &ready[..].into()).to_vec();
         assert_eq!(after([4, 1], [4, 0]), [3, 1]);
         assert_eq!(after([3, 2], [3, 0]), [3, 2]);
         assert_eq!(after([4, 1], [1, 1]), [2, 1]);

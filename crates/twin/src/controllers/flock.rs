@@ -44,7 +44,17 @@ pub struct Member {
 
 impl Member {
     pub fn pending(id: PodId, Birth { class, revision, slot }: Birth) -> Self {
-        Self { id, class, revision, slot, stage: Stage::Pending, is_doomed: false, node: NO_NODE, deletion_cost: 0, tag: 0 }
+        Self {
+            id,
+            class,
+            revision,
+            slot,
+            stage: Stage::Pending,
+            is_doomed: false,
+            node: NO_NODE,
+            deletion_cost: 0,
+            tag: 0,
+        }
     }
 
     pub fn birth(&self) -> Birth {

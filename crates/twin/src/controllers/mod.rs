@@ -68,7 +68,10 @@ pub enum Start {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Decision {
     /// A Deployment scales its old ReplicaSets down, with this many ready pods still not counted.
-    Resize { sizes: Sizes, unseen: u32 },
+    Resize {
+        sizes: Sizes,
+        unseen: u32,
+    },
     /// These pods, by their place in the flock, are to be deleted.
     Delete(SmallVec<[u32; 4]>),
     Create(Birth),
@@ -136,7 +139,9 @@ impl Unit {
         let is_new = pod.revision == self.newest();
         match &self.controller {
             Controller::Deployment(deployment) => is_new || deployment.is_paused,
-            Controller::StatefulSet(set) => set.ordinals(self).contains(&pod.slot) && (is_new || !set.updates(pod.slot)),
+            Controller::StatefulSet(set) => {
+                set.ordinals(self).contains(&pod.slot) && (is_new || !set.updates(pod.slot))
+            }
             Controller::DaemonSet(set) => set.wants(pod.slot) && (is_new || set.is_on_delete),
             Controller::Keeper => true,
         }
@@ -158,7 +163,8 @@ impl Unit {
 
     pub fn is_complete(&self, flock: &Flock) -> bool {
         // A daemon that may stay on a node where no new one would go is left alone, and does not count.
-        let counts = |pod: &&Member| !matches!(&self.controller, Controller::DaemonSet(set) if set.only_suffers(pod.slot));
+        let counts =
+            |pod: &&Member| !matches!(&self.controller, Controller::DaemonSet(set) if set.only_suffers(pod.slot));
         let mut pods = flock.active().filter(counts);
         self.shortfall(flock) == 0
             && pods.clone().all(|pod| pod.stage == Stage::Ready && self.keeps(pod))
@@ -167,7 +173,8 @@ impl Unit {
 
     /// Every class that has, or can get, a pod of it. May repeat.
     pub fn classes(&self) -> impl Iterator<Item = ClassId> + '_ {
-        let present = self.flock.pods.iter().map(|pod| pod.class).chain(self.flock.owed.iter().map(|birth| birth.class));
+        let present =
+            self.flock.pods.iter().map(|pod| pod.class).chain(self.flock.owed.iter().map(|birth| birth.class));
         self.revisions.iter().flat_map(Revision::classes).chain(present)
     }
 

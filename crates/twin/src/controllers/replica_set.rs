@@ -23,7 +23,9 @@ pub fn births(unit: &Unit, flock: &Flock) -> Vec<(Birth, u32)> {
 pub fn deletions(flock: &Flock, picker: &mut Picker<'_>) -> Vec<Decision> {
     let present = flock.count_by_revision(Member::is_active);
     let mut found = Vec::new();
-    for (revision, (size, present)) in (0..).zip(flock.sizes.iter().zip(present)).filter(|(_, (size, present))| present > *size) {
+    for (revision, (size, present)) in
+        (0..).zip(flock.sizes.iter().zip(present)).filter(|(_, (size, present))| present > *size)
+    {
         let own = (0..).zip(&flock.pods).filter(|(_, pod)| pod.revision == revision && pod.is_active());
         if *size == 0 {
             found.push(Decision::Delete(own.map(|(at, _)| at).collect()));

@@ -49,7 +49,8 @@ impl StatefulSet {
     pub(super) fn deletions(&self, unit: &Unit, flock: &Flock) -> Vec<Decision> {
         let delete = |at: usize| Decision::Delete(smallvec![at as u32]);
         let replicas: Vec<_> = flock.by_slot(self.ordinals(unit)).collect();
-        let mut condemned = flock.pods.iter().enumerate().rev().filter(|(_, pod)| !self.ordinals(unit).contains(&pod.slot));
+        let mut condemned =
+            flock.pods.iter().enumerate().rev().filter(|(_, pod)| !self.ordinals(unit).contains(&pod.slot));
         let mut found = Vec::new();
         if !self.is_ordered {
             found.extend(condemned.filter(|(_, pod)| pod.is_active()).map(|(at, _)| delete(at)));

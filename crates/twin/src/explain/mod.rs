@@ -5,7 +5,7 @@ mod obstacles;
 use objects::FieldPath;
 use objects::change::Origin;
 
-pub use obstacles::obstacles;
+pub use obstacles::{amount, obstacles};
 
 use crate::admission::Refusal;
 use crate::answer::{Cause, Obstacle, Problem};
@@ -20,7 +20,9 @@ pub fn refused(run: &Run<'_, '_>, unit: usize) -> Vec<(Birth, u32)> {
     let mut births = held.births(flock);
     if matches!(held.controller, Controller::DaemonSet(_)) {
         let surged = held.decisions(flock, &mut Picker::default()).into_iter();
-        births.extend(surged.filter_map(|decision| if let Decision::Create(birth) = decision { Some((birth, 1)) } else { None }));
+        births.extend(
+            surged.filter_map(|decision| if let Decision::Create(birth) = decision { Some((birth, 1)) } else { None }),
+        );
     }
     births
 }
@@ -76,7 +78,8 @@ pub fn problem(run: &mut Run<'_, '_>, unit: usize, cause: Cause) -> Option<Probl
         }
         (Cause::Unschedulable, Some(pod)) => {
             let (scene, nominees) = (run.sim.scene, run.nominees_besides(pod));
-            let applicant = Applicant { class: pod.class, target: run.sim.target(pod.class, pod.slot), nominees: &nominees };
+            let applicant =
+                Applicant { class: pod.class, target: run.sim.target(pod.class, pod.slot), nominees: &nominees };
             let diagnosis = scheduler::diagnose(scene, run.board, applicant);
             let name = |id, class| run.sim.pod_name(id, class);
             (diagnosis.message(scene, run.board, applicant)?, obstacles(scene, run.board, pod.class, &diagnosis, &name))
@@ -88,21 +91,30 @@ pub fn problem(run: &mut Run<'_, '_>, unit: usize, cause: Cause) -> Option<Probl
         }
         (_, pod) => unready(run, unit, pod?),
     };
-    let root = units::template_path(&run.sim.units[unit].key);
+    root_fields(&run.sim.units[unit].key, &mut obstacles);
+    Some(Problem { cause, pods: count, message, obstacles, origin: Origin::Introduced })
+}
+
+/// Turns paths from a pod's root into paths from its workload's.
+pub fn root_fields(workload: &objects::ObjectKey, obstacles: &mut [Obstacle]) {
+    let root = units::template_path(workload);
     for field in obstacles.iter_mut().filter_map(|obstacle| obstacle.field.as_mut()) {
         *field = FieldPath([&root.0[..], &field.0[..]].concat());
     }
-    Some(Problem { cause, pods: count, message, obstacles, origin: Origin::Introduced })
 }
 
 fn of_refusal(run: &Run<'_, '_>, Refusal { message, field, object }: Refusal) -> (String, Vec<Obstacle>) {
     let world = &run.sim.scene.world;
     let sentence = |object: objects::ObjectKey| match object.kind.as_str() {
         _ if world.deletes(&object) => format!("this change deletes {object}"),
-        _ if world.exists(&object) == Some(false) && object.kind != "Namespace" => format!("{object} does not exist at that point"),
+        _ if world.exists(&object) == Some(false) && object.kind != "Namespace" => {
+            format!("{object} does not exist at that point")
+        }
         "ConfigMap" | "Secret" => format!("{object} lacks that key"),
         "Namespace" => format!("{object} enforces that level"),
-        "ResourceQuota" if message.contains("exceeded") => format!("{object} has too little left; terminating and surge pods count too"),
+        "ResourceQuota" if message.contains("exceeded") => {
+            format!("{object} has too little left; terminating and surge pods count too")
+        }
         _ => format!("{object} sets that rule"),
     };
     let sentence = object.map_or_else(|| "the API server accepts the template, but not its pods".to_owned(), sentence);
@@ -125,13 +137,18 @@ fn held_disk(run: &Run<'_, '_>, pod: &Member) -> Option<(String, Vec<Obstacle>)>
         field: Some(FieldPath::dotted("spec.volumes")),
         location: None,
     };
-    Some((format!("Multi-Attach error for volume \"{volume}\" Volume is already used by pod(s) {holder_name}"), vec![obstacle]))
+    Some((
+        format!("Multi-Attach error for volume \"{volume}\" Volume is already used by pod(s) {holder_name}"),
+        vec![obstacle],
+    ))
 }
 
 fn unready(run: &Run<'_, '_>, unit: usize, pod: &Member) -> (String, Vec<Obstacle>) {
     let (sim, held) = (run.sim, &run.sim.units[unit]);
     let (name, node) = (sim.pod_name(pod.id, pod.class), sim.scene.nodes().name(pod.node));
-    let waiting = |pod: &Member| sim.scene.twin.pod(pod.id).and_then(|pod| pod.waiting).map_or(String::new(), |why| format!(" ({why})"));
+    let waiting = |pod: &Member| {
+        sim.scene.twin.pod(pod.id).and_then(|pod| pod.waiting).map_or(String::new(), |why| format!(" ({why})"))
+    };
     let place = node.map_or(String::new(), |node| format!(" on {node}"));
     let message = match (pod.stage, sim.is_dead(run.board, pod.node)) {
         (Stage::Stuck, true) => format!("{name} stays Terminating{place}, which is unreachable"),
@@ -139,17 +156,31 @@ fn unready(run: &Run<'_, '_>, unit: usize, pod: &Member) -> (String, Vec<Obstacl
         (_, true) => format!("{name} is{place}, which is unreachable"),
         _ if sim.scene.twin.pod(pod.id).is_some() => format!("{name} is failing{}", waiting(pod)),
         _ => {
-            let siblings = held.flock.pods.iter().filter(|other| other.revision == pod.revision && other.stage == Stage::Failing);
+            let siblings =
+                held.flock.pods.iter().filter(|other| other.revision == pod.revision && other.stage == Stage::Failing);
             let reason = siblings.clone().next().map(waiting).unwrap_or_default();
-            format!("{name} will fail as {} did{reason}", words::list(siblings.map(|other| sim.pod_name(other.id, other.class))))
+            format!(
+                "{name} will fail as {} did{reason}",
+                words::list(siblings.map(|other| sim.pod_name(other.id, other.class)))
+            )
         }
     };
     let consequence = match (&held.controller, pod.stage) {
         (Controller::StatefulSet(_), Stage::Stuck) => "a StatefulSet does not replace a pod until it is gone",
         (Controller::DaemonSet(_), Stage::Stuck) => "that node uses up the DaemonSet's maxUnavailable",
         (_, Stage::Stuck) => "Recreate waits until every old pod is gone",
-        (Controller::StatefulSet(_), _) if !held.keeps(pod) => "an ordered StatefulSet waits for it to be ready, even with a fixed template",
+        (Controller::StatefulSet(_), _) if !held.keeps(pod) => {
+            "an ordered StatefulSet waits for it to be ready, even with a fixed template"
+        }
         _ => "nothing here replaces it with a different pod",
     };
-    (message, vec![Obstacle { message: consequence.to_owned(), nodes: Vec::from_iter(node), pods: vec![name], ..Obstacle::default() }])
+    (
+        message,
+        vec![Obstacle {
+            message: consequence.to_owned(),
+            nodes: Vec::from_iter(node),
+            pods: vec![name],
+            ..Obstacle::default()
+        }],
+    )
 }

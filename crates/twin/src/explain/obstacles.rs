@@ -23,7 +23,13 @@ struct Viewer<'a> {
 
 /// Fields are paths from the pod's root. The last filter that some node reaches comes first: it is the one that
 /// stops the pod where it could otherwise go.
-pub fn obstacles(scene: &Scene<'_>, board: &Board, id: ClassId, diagnosis: &Diagnosis, pod_name: &dyn Fn(PodId, ClassId) -> Name) -> Vec<Obstacle> {
+pub fn obstacles(
+    scene: &Scene<'_>,
+    board: &Board,
+    id: ClassId,
+    diagnosis: &Diagnosis,
+    pod_name: &dyn Fn(PodId, ClassId) -> Name,
+) -> Vec<Obstacle> {
     let viewer = Viewer { scene, board, id, class: scene.class(id), pod_name };
     let mut by_reason = BTreeMap::<Reason, Vec<NodeId>>::new();
     diagnosis.refused.iter().for_each(|(node, reason)| by_reason.entry(*reason).or_default().push(*node));
@@ -49,24 +55,36 @@ impl Viewer<'_> {
 
     fn obstacle(&self, message: String, nodes: &[NodeId], pods: &[Resident], field: FieldPath) -> Obstacle {
         let pods = pods.iter().take(MOST_NAMED).map(|pod| (self.pod_name)(pod.pod, pod.class)).collect();
-        Obstacle { message, nodes: self.names(&nodes[..nodes.len().min(MOST_NAMED)]), pods, field: Some(field), location: None }
+        Obstacle {
+            message,
+            nodes: self.names(&nodes[..nodes.len().min(MOST_NAMED)]),
+            pods,
+            field: Some(field),
+            location: None,
+        }
     }
 
     /// The pods of these classes that share a domain with one of the nodes; with no topology, that are on one.
     fn near(&self, classes: &[ClassId], topology: Option<&Topology>, nodes: &[NodeId]) -> Vec<Resident> {
         let place = |node: NodeId| topology.map_or(Some(node as usize), |topology| topology.domain(node));
         let places: rustc_hash::FxHashSet<_> = nodes.iter().filter_map(|node| place(*node)).collect();
-        let mut pods: Vec<_> = self.board.members(classes).filter(|pod| place(pod.node).is_some_and(|at| places.contains(&at))).copied().collect();
+        let mut pods: Vec<_> = self
+            .board
+            .members(classes)
+            .filter(|pod| place(pod.node).is_some_and(|at| places.contains(&at)))
+            .copied()
+            .collect();
         pods.sort_by_key(|pod| (pod.node, pod.pod));
         pods
     }
 
     /// `data-0 holds search-0`.
     fn holding(&self, pods: &[Resident], topology: Option<&Topology>) -> String {
-        let place = |pod: &Resident| match topology.and_then(|topology| Some(topology.values[topology.domain(pod.node)?])) {
-            Some(domain) => domain,
-            None => self.scene.nodes().get(pod.node).name(),
-        };
+        let place =
+            |pod: &Resident| match topology.and_then(|topology| Some(topology.values[topology.domain(pod.node)?])) {
+                Some(domain) => domain,
+                None => self.scene.nodes().get(pod.node).name(),
+            };
         let places: std::collections::BTreeSet<_> = pods.iter().map(place).collect();
         let holds = verb(places.len(), "holds", "hold");
         format!("{} {holds} {}", list(&places), list(pods.iter().map(|pod| (self.pod_name)(pod.pod, pod.class))))
@@ -76,58 +94,101 @@ impl Viewer<'_> {
         let (rules, who, these) = (self.scene.constraints(self.id), self.class.owner.name, list(self.names(nodes)));
         let (is, has) = (verb(nodes.len(), "is", "are"), verb(nodes.len(), "has", "have"));
         let plain = |message, field| Some(self.obstacle(message, nodes, &[], FieldPath::dotted(field)));
-        let required = |side: &str| FieldPath::dotted("spec.affinity").key(side).key("requiredDuringSchedulingIgnoredDuringExecution");
+        let required = |side: &str| {
+            FieldPath::dotted("spec.affinity").key(side).key("requiredDuringSchedulingIgnoredDuringExecution")
+        };
         match reason {
             Reason::NotNamed => None,
             Reason::Everywhere => self.claim_at_fault(),
             Reason::Unschedulable => plain(format!("{these}, where {who} could go, {is} cordoned"), "spec"),
-            Reason::NodeName => plain(format!("{who} is pinned to the node {}", self.class.spec.node_name?), "spec.nodeName"),
+            Reason::NodeName => {
+                plain(format!("{who} is pinned to the node {}", self.class.spec.node_name?), "spec.nodeName")
+            }
             Reason::Taint if nodes.iter().all(|node| self.board.state(*node) == NodeState::Lost) => {
                 plain(format!("{these}, where {who} could go, {is} lost"), "spec")
             }
             Reason::Taint => {
-                let taint = nodes.iter().find_map(|node| scheduler::untolerated(self.scene, self.board, self.id, *node))?;
+                let taint =
+                    nodes.iter().find_map(|node| scheduler::untolerated(self.scene, self.board, self.id, *node))?;
                 let value = if taint.value.is_empty() { String::new() } else { format!("={}", taint.value) };
-                let message = format!("{these} {has} a taint that {who} does not tolerate: {}{value}:{:?}", taint.key, taint.effect);
+                let message = format!(
+                    "{these} {has} a taint that {who} does not tolerate: {}{value}:{:?}",
+                    taint.key, taint.effect
+                );
                 plain(message, "spec.tolerations")
             }
             Reason::NodeAffinity => {
                 let selector = &self.class.spec.node_selector;
-                let matches = |node: &NodeId| selector.iter().all(|(key, value)| self.scene.nodes().get(*node).metadata.labels.get(key) == Some(value));
+                let matches = |node: &NodeId| {
+                    selector
+                        .iter()
+                        .all(|(key, value)| self.scene.nodes().get(*node).metadata.labels.get(key) == Some(value))
+                };
                 match nodes.iter().any(matches) {
-                    false => plain(format!("no node has the {} {selector}", verb(selector.iter().len(), "label", "labels")), "spec.nodeSelector"),
-                    true => Some(self.obstacle(format!("no node matches {who}'s required node affinity"), &[], &[], required("nodeAffinity"))),
+                    false => plain(
+                        format!("no node has the {} {selector}", verb(selector.iter().len(), "label", "labels")),
+                        "spec.nodeSelector",
+                    ),
+                    true => Some(self.obstacle(
+                        format!("no node matches {who}'s required node affinity"),
+                        &[],
+                        &[],
+                        required("nodeAffinity"),
+                    )),
                 }
             }
             Reason::Ports => {
                 let pods = self.near(&rules.port_rivals, None, nodes);
                 let taken = |port: &&objects::api::Port| {
-                    pods.iter().flat_map(|pod| &self.scene.class(pod.class).host_ports).any(|theirs| scheduler::node_ports::clash(port, theirs))
+                    pods.iter()
+                        .flat_map(|pod| &self.scene.class(pod.class).host_ports)
+                        .any(|theirs| scheduler::node_ports::clash(port, theirs))
                 };
                 let port = self.class.host_ports.iter().find(taken)?.host_port;
-                let container = self.class.spec.containers.iter().position(|c| c.ports.iter().any(|own| own.host_port == port));
+                let container =
+                    self.class.spec.containers.iter().position(|c| c.ports.iter().any(|own| own.host_port == port));
                 let field = FieldPath::dotted("spec.containers").index(container.unwrap_or(0)).key("ports");
                 let field = if self.class.spec.host_network { FieldPath::dotted("spec.hostNetwork") } else { field };
-                Some(self.obstacle(format!("{}, with host port {port}", self.holding(&pods, None)), nodes, &pods, field))
+                Some(self.obstacle(
+                    format!("{}, with host port {port}", self.holding(&pods, None)),
+                    nodes,
+                    &pods,
+                    field,
+                ))
             }
             Reason::Resources => self.shortage(nodes),
             Reason::DiskConflict => {
                 let pods = self.near(&rules.disk_rivals, None, nodes);
-                Some(self.obstacle(format!("{}, with the same disk", self.holding(&pods, None)), nodes, &pods, FieldPath::dotted("spec.volumes")))
+                Some(self.obstacle(
+                    format!("{}, with the same disk", self.holding(&pods, None)),
+                    nodes,
+                    &pods,
+                    FieldPath::dotted("spec.volumes"),
+                ))
             }
             Reason::ClaimInUse => {
-                let mount = self.scene.mounts(self.id).claims.iter().find(|mount| mount.one_pod && self.board.members(&mount.sharers).next().is_some())?;
+                let mount = self
+                    .scene
+                    .mounts(self.id)
+                    .claims
+                    .iter()
+                    .find(|mount| mount.one_pod && self.board.members(&mount.sharers).next().is_some())?;
                 let pods = self.near(&mount.sharers, None, &self.scene.nodes().ids().collect::<Vec<_>>());
-                let message = format!("{}, which uses the ReadWriteOncePod claim {}", self.holding(&pods, None), mount.claim);
+                let message =
+                    format!("{}, which uses the ReadWriteOncePod claim {}", self.holding(&pods, None), mount.claim);
                 Some(self.obstacle(message, &[], &pods, FieldPath::dotted("spec.volumes")))
             }
-            Reason::VolumeLimit => plain(format!("{these} {has} as many volumes attached as the driver allows"), "spec.volumes"),
+            Reason::VolumeLimit => {
+                plain(format!("{these} {has} as many volumes attached as the driver allows"), "spec.volumes")
+            }
             Reason::VolumeBinding | Reason::VolumeZone => plain(self.disk_elsewhere(nodes[0], &these), "spec.volumes"),
             Reason::SpreadLabel(index) => {
                 let message = format!("{these} {has} no label {}", rules.spread[index].topology.key);
                 Some(self.obstacle(message, nodes, &[], spread_field(&rules.spread[index]).key("topologyKey")))
             }
-            Reason::Spread(index) => Some(self.obstacle(self.skew(&rules.spread[index]), nodes, &[], spread_field(&rules.spread[index]))),
+            Reason::Spread(index) => {
+                Some(self.obstacle(self.skew(&rules.spread[index]), nodes, &[], spread_field(&rules.spread[index])))
+            }
             Reason::PodAffinity => {
                 let message = match self.board.members(&rules.pods.companions).next() {
                     None => format!("there is no pod that {who}'s required affinity asks to be near"),
@@ -141,7 +202,12 @@ impl Viewer<'_> {
                 let holding = self.holding(&pods, Some(&rule.topology));
                 Some(match rule.term {
                     _ if pods.is_empty() => return None,
-                    Some(term) => self.obstacle(format!("{holding}, which this rule keeps {who} away from"), nodes, &pods, required("podAntiAffinity").index(term)),
+                    Some(term) => self.obstacle(
+                        format!("{holding}, which this rule keeps {who} away from"),
+                        nodes,
+                        &pods,
+                        required("podAntiAffinity").index(term),
+                    ),
                     None => {
                         let message = format!("{holding}, whose own anti-affinity keeps a pod with these labels away");
                         self.obstacle(message, nodes, &pods, FieldPath::dotted("metadata.labels"))
@@ -155,11 +221,18 @@ impl Viewer<'_> {
         let message = match &self.scene.mounts(self.id).refusal {
             Some((claim, _)) => {
                 let key = objects::ObjectKey::new("PersistentVolumeClaim", &self.class.namespace, claim);
-                if self.scene.world.deletes(&key) { format!("this change deletes {key}") } else { format!("it mounts {key}") }
+                if self.scene.world.deletes(&key) {
+                    format!("this change deletes {key}")
+                } else {
+                    format!("it mounts {key}")
+                }
             }
             None => {
                 let (mount, _) = volume_binding::awaited(self.scene, self.board, self.id).next()?;
-                format!("the claim {} has no volume: no StorageClass provisions one, and no free volume matches", mount.claim)
+                format!(
+                    "the claim {} has no volume: no StorageClass provisions one, and no free volume matches",
+                    mount.claim
+                )
             }
         };
         Some(self.obstacle(message, &[], &[], FieldPath::dotted("spec.volumes")))
@@ -167,7 +240,8 @@ impl Viewer<'_> {
 
     fn disk_elsewhere(&self, node: NodeId, these: &str) -> String {
         let (nodes, mounts) = (self.scene.nodes(), &self.scene.mounts(self.id).claims);
-        let reaches = |mount, node| volume_binding::is_reachable(self.scene, self.board, self.class.namespace, mount, node);
+        let reaches =
+            |mount, node| volume_binding::is_reachable(self.scene, self.board, self.class.namespace, mount, node);
         let Some(mount) = mounts.iter().find(|mount| !reaches(mount, node)) else {
             let claims = mounts.iter().filter(|mount| !matches!(mount.need, Need::Bound(_)) || mounts.len() == 1);
             return format!("{these} cannot be given a volume for {}", list(claims.map(|mount| mount.claim)));
@@ -177,57 +251,110 @@ impl Viewer<'_> {
         let is_zonal = nodes.get(node).zone().is_some_and(|zone| !zones.is_empty() && !zones.contains(&zone));
         match (is_zonal, &homes[..]) {
             (_, []) => format!("the disk of the claim {} is where no node is", mount.claim),
-            (true, _) => format!("the disk of the claim {} is in {}, out of reach of {these}", mount.claim, list(zones)),
-            (false, _) => format!("the disk of the claim {} is on {}, out of reach of {these}", mount.claim, list(self.names(&homes))),
+            (true, _) => {
+                format!("the disk of the claim {} is in {}, out of reach of {these}", mount.claim, list(zones))
+            }
+            (false, _) => format!(
+                "the disk of the claim {} is on {}, out of reach of {these}",
+                mount.claim,
+                list(self.names(&homes))
+            ),
         }
     }
 
     fn shortage(&self, nodes: &[NodeId]) -> Option<Obstacle> {
-        let of = |node: &NodeId| scheduler::shortages(self.scene, self.board, self.id, *node).into_iter().map(|short| (short, *node)).collect::<Vec<_>>();
+        let of = |node: &NodeId| {
+            scheduler::shortages(self.scene, self.board, self.id, *node)
+                .into_iter()
+                .map(|short| (short, *node))
+                .collect::<Vec<_>>()
+        };
         let all: Vec<_> = nodes.iter().flat_map(of).collect();
         let mut counts = BTreeMap::<Name, usize>::new();
         all.iter().for_each(|(short, _)| *counts.entry(short.resource).or_default() += 1);
         let resource = *counts.iter().max_by_key(|(_, count)| **count)?.0;
-        let (short, node) = all.iter().filter(|(short, _)| short.resource == resource).max_by_key(|(short, node)| (short.free, std::cmp::Reverse(*node)))?;
+        let (short, node) = all
+            .iter()
+            .filter(|(short, _)| short.resource == resource)
+            .max_by_key(|(short, node)| (short.free, std::cmp::Reverse(*node)))?;
         let (who, roomiest) = (self.class.owner.name, self.scene.nodes().get(*node).name());
         let message = match (resource.as_str(), counts[&resource]) {
-            ("pods", count) => format!("{} {} as many pods as allowed", list(self.names(nodes)), verb(count, "runs", "run")),
-            (_, 1) => format!("{who} requests {} {resource}, and {roomiest} has {} free", amount(resource, short.wanted), amount(resource, short.free)),
-            _ => format!("{who} requests {} {resource}; the most that is free is {}, on {roomiest}", amount(resource, short.wanted), amount(resource, short.free)),
+            ("pods", count) => {
+                format!("{} {} as many pods as allowed", list(self.names(nodes)), verb(count, "runs", "run"))
+            }
+            (_, 1) => format!(
+                "{who} requests {} {resource}, and {roomiest} has {} free",
+                amount(resource, short.wanted),
+                amount(resource, short.free)
+            ),
+            _ => format!(
+                "{who} requests {} {resource}; the most that is free is {}, on {roomiest}",
+                amount(resource, short.wanted),
+                amount(resource, short.free)
+            ),
         };
         let mut pods = self.board.residents(*node).to_vec();
         let size = |class: ClassId| {
             let demand = &self.scene.class(class).demand;
-            crate::model::RESOURCE_NAMES.iter().position(|known| resource == *known).map_or(demand.scalar(resource), |at| demand.amounts[at])
+            crate::model::RESOURCE_NAMES
+                .iter()
+                .position(|known| resource == *known)
+                .map_or(demand.scalar(resource), |at| demand.amounts[at])
         };
         pods.retain(|pod| size(pod.class) > 0);
         pods.sort_by_key(|pod| (std::cmp::Reverse(size(pod.class)), pod.pod));
         pods.truncate(5);
         let request = |resources: &Resources| resources.requests.get(resource);
-        let largest = self.class.spec.containers.iter().enumerate().rev().max_by_key(|(_, container)| request(&container.resources));
-        let field = FieldPath::dotted("spec.containers").index(largest.map_or(0, |(index, _)| index)).then("resources.requests").key(&resource);
+        let largest = self
+            .class
+            .spec
+            .containers
+            .iter()
+            .enumerate()
+            .rev()
+            .max_by_key(|(_, container)| request(&container.resources));
+        let field = FieldPath::dotted("spec.containers")
+            .index(largest.map_or(0, |(index, _)| index))
+            .then("resources.requests")
+            .key(&resource);
         Some(self.obstacle(message, nodes, &pods, field))
     }
 
     fn skew(&self, spread: &Spread) -> String {
         let rules = &self.scene.constraints(self.id).nodes;
-        let (counts, domains) = (spread.counts(self.board, rules), spread.eligible_domains(self.board, rules).collect::<Vec<_>>());
+        let (counts, domains) =
+            (spread.counts(self.board, rules), spread.eligible_domains(self.board, rules).collect::<Vec<_>>());
         let (floor, limit) = (spread.floor(self.board, rules, &counts), spread.max_skew);
-        let tally = list(domains.iter().map(|domain| format!("{} in {}", counts[*domain], spread.topology.values[*domain])));
+        let tally =
+            list(domains.iter().map(|domain| format!("{} in {}", counts[*domain], spread.topology.values[*domain])));
         if domains.len() < spread.min_domains {
             let have = crate::words::count(domains.len(), "domain");
-            return format!("minDomains is {} and there {} {have}, so each takes at most {limit}: {tally}", spread.min_domains, verb(domains.len(), "is", "are"));
+            return format!(
+                "minDomains is {} and there {} {have}, so each takes at most {limit}: {tally}",
+                spread.min_domains,
+                verb(domains.len(), "is", "are")
+            );
         }
         let emptiest: Vec<_> = domains.iter().filter(|domain| counts[**domain] == floor).collect();
-        let members = || emptiest.iter().flat_map(|domain| &spread.topology.members[**domain]).filter(|node| spread.is_eligible(self.board, rules, **node));
-        let why = if members().all(|node| self.board.state(*node) == NodeState::Lost || self.scene.nodes().silent[*node as usize]) {
+        let members = || {
+            emptiest
+                .iter()
+                .flat_map(|domain| &spread.topology.members[**domain])
+                .filter(|node| spread.is_eligible(self.board, rules, **node))
+        };
+        let why = if members()
+            .all(|node| self.board.state(*node) == NodeState::Lost || self.scene.nodes().silent[*node as usize])
+        {
             "which is lost but still counts as a domain"
         } else if members().all(|node| !rules.passes(*node) || rules.shuns(self.board.state(*node))) {
             "which is tainted or cordoned but still counts as a domain"
         } else {
             "where no node takes it"
         };
-        format!("with {tally}, maxSkew {limit} sends the next pod to {}, {why}", list(emptiest.iter().map(|domain| spread.topology.values[**domain])))
+        format!(
+            "with {tally}, maxSkew {limit} sends the next pod to {}, {why}",
+            list(emptiest.iter().map(|domain| spread.topology.values[**domain]))
+        )
     }
 }
 

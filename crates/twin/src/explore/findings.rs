@@ -33,7 +33,9 @@ impl Survey {
         sim.set_stage(&mut board);
         let is_small = sim.scene.nodes().count() <= 100;
         let symmetry = if merges_nodes || is_small { Symmetry::of(sim, &board) } else { Symmetry::default() };
-        let topologies = (0..sim.watched).map(|unit| if wants_endings { topologies(sim, &board, unit) } else { Vec::new() }).collect();
+        let topologies = (0..sim.watched)
+            .map(|unit| if wants_endings { topologies(sim, &board, unit) } else { Vec::new() })
+            .collect();
         sim.scene.twin.put_back(board);
         let number = |likenesses: Vec<u64>| {
             let mut tags = FxHashMap::default();
@@ -43,7 +45,11 @@ impl Survey {
             };
             likenesses.into_iter().map(&mut tag).collect()
         };
-        Self { tags: symmetry.likenesses(sim).into_iter().take(sim.watched).map(number).collect(), symmetry, topologies }
+        Self {
+            tags: symmetry.likenesses(sim).into_iter().take(sim.watched).map(number).collect(),
+            symmetry,
+            topologies,
+        }
     }
 
     pub fn begin(&self, sim: &Sim<'_>, board: &mut Board) -> State {
@@ -62,22 +68,28 @@ fn topologies(sim: &Sim<'_>, board: &Board, index: usize) -> Vec<(Arc<Topology>,
     let class = unit.revision(unit.newest()).classes().min().or(unit.flock.pods.first().map(|pod| pod.class));
     if let Some(class) = class {
         let rules = scene.constraints(class);
-        for spread in rules.spread.iter().chain(&scene.preferences(class).spread).filter(|spread| spread.index.is_some()) {
-            if spread.topology.key != HOSTNAME_LABEL && found.iter().all(|(known, _)| known.key != spread.topology.key) {
+        for spread in
+            rules.spread.iter().chain(&scene.preferences(class).spread).filter(|spread| spread.index.is_some())
+        {
+            if spread.topology.key != HOSTNAME_LABEL && found.iter().all(|(known, _)| known.key != spread.topology.key)
+            {
                 found.push((Arc::clone(&spread.topology), spread.eligible_domains(board, &rules.nodes).count()));
             }
         }
     }
     let zones = scene.nodes().zones();
     if found.iter().all(|(known, _)| known.key != zones.key) {
-        let is_usable = |members: &&Vec<NodeId>| class.is_some_and(|class| members.iter().any(|node| scene.constraints(class).nodes.passes(*node)));
+        let is_usable = |members: &&Vec<NodeId>| {
+            class.is_some_and(|class| members.iter().any(|node| scene.constraints(class).nodes.passes(*node)))
+        };
         found.push((Arc::clone(&zones), zones.members.iter().filter(is_usable).count()));
     }
     found
 }
 
 pub fn ending(topology: &Topology, flock: &Flock) -> Counts {
-    let mut domains: Vec<_> = flock.active().filter_map(Member::host).filter_map(|node| topology.domain(node)).collect();
+    let mut domains: Vec<_> =
+        flock.active().filter_map(Member::host).filter_map(|node| topology.domain(node)).collect();
     domains.sort_unstable();
     domains.chunk_by(|a, b| a == b).map(|same| (same[0] as u32, same.len() as u32)).collect()
 }
@@ -248,7 +260,9 @@ impl Findings {
                 more.seen.into_iter().for_each(|ending| endings.add(ending));
             }
         }
-        for (held, path) in [(&mut self.success, other.success), (&mut self.failure, other.failure), (&mut self.blocked, other.blocked)] {
+        for (held, path) in
+            [(&mut self.success, other.success), (&mut self.failure, other.failure), (&mut self.blocked, other.blocked)]
+        {
             path.into_iter().for_each(|path| keep_shorter(held, path.len(), || path));
         }
         self.drains |= other.drains;

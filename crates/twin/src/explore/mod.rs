@@ -13,7 +13,7 @@ mod symmetry;
 
 use std::collections::BTreeSet;
 
-pub use findings::{Findings, Path, Survey, UnitFindings};
+pub use findings::{Findings, Survey, UnitFindings};
 
 use crate::answer::Evidence;
 use crate::sim::{Act, Sim};
@@ -36,7 +36,12 @@ impl Budget {
     /// For one of many questions that are asked together.
     pub fn share(parts: usize) -> Self {
         let part = |whole: u64| whole / parts.max(1) as u64;
-        Self { search: part(Self::FULL.search), samples: part(Self::FULL.samples), wants_endings: false, is_parallel: false }
+        Self {
+            search: part(Self::FULL.search),
+            samples: part(Self::FULL.samples),
+            wants_endings: false,
+            is_parallel: false,
+        }
     }
 }
 
@@ -94,7 +99,9 @@ pub fn explore<'a>(sim: &'a Sim<'a>, budget: Budget) -> (Survey, Findings) {
 fn is_unanimous(search: &Search<'_>) -> bool {
     let mut fates = BTreeSet::new();
     let is_complete = search.run(&mut Findings::default(), |_, run, _| {
-        let fate = |unit: &usize| (run.sim.units[*unit].is_complete(&run.state.flocks[*unit]), run.state.flocks[*unit].ready());
+        let fate = |unit: &usize| {
+            (run.sim.units[*unit].is_complete(&run.state.flocks[*unit]), run.state.flocks[*unit].ready())
+        };
         fates.insert(search.units.iter().map(fate).collect::<Vec<_>>());
     });
     is_complete && fates.len() == 1
@@ -111,7 +118,8 @@ fn openings_of(search: &Search<'_>) -> Vec<Vec<Act>> {
             (run.sim.units[*unit].is_complete(flock), findings::ending(&zones, flock))
         };
         let endings: Vec<_> = search.units.iter().map(ending).collect();
-        let is_wanted = openings.len() < MOST || (openings.len() < 2 * MOST && endings.iter().any(|(is_complete, _)| !is_complete));
+        let is_wanted =
+            openings.len() < MOST || (openings.len() < 2 * MOST && endings.iter().any(|(is_complete, _)| !is_complete));
         if is_wanted && seen.insert(endings) {
             openings.push(acts.to_vec());
         }

@@ -21,13 +21,16 @@ pub fn prove(sim: &Sim<'_>) -> Vec<bool> {
     let mut board = scene.twin.board();
     sim.set_stage(&mut board);
     let mut prover = Prover { sim, board, quota: quota_if_all_come(scene, &crowd), crowd: &crowd, leaving };
-    let placed: Vec<_> = sim.units.iter().zip(&arrivals).map(|(unit, arrivals)| prover.all_find_room(unit, arrivals)).collect();
+    let placed: Vec<_> =
+        sim.units.iter().zip(&arrivals).map(|(unit, arrivals)| prover.all_find_room(unit, arrivals)).collect();
     // A pod that may not fit may preempt, and then anything can move.
     let preempts = |(arrivals, placed): (&Vec<(Birth, u32)>, &bool)| {
         !placed && arrivals.iter().any(|(birth, _)| sim.may_preempt(birth.class))
     };
     let is_orderly = !arrivals.iter().zip(&placed).any(preempts);
-    let proved = |(index, unit): (usize, &std::sync::Arc<Unit>)| is_orderly && placed[index] && prover.goes_through(unit, &arrivals[index]);
+    let proved = |(index, unit): (usize, &std::sync::Arc<Unit>)| {
+        is_orderly && placed[index] && prover.goes_through(unit, &arrivals[index])
+    };
     let proved = sim.units.iter().enumerate().map(proved).collect();
     scene.twin.put_back(prover.board);
     proved
@@ -59,9 +62,14 @@ impl Prover<'_> {
         let leaves = |class| leaving.contains(&class);
         let mut asked = FxHashSet::default();
         arrivals.iter().filter(|(birth, _)| asked.insert((birth.class, birth.slot))).all(|(birth, _)| {
-            let (count, target) = (Count { scene, crowd: self.crowd, class: birth.class, leaves: &leaves, is_final: false }, self.sim.target(birth.class, birth.slot));
+            let (count, target) = (
+                Count { scene, crowd: self.crowd, class: birth.class, leaves: &leaves, is_final: false },
+                self.sim.target(birth.class, birth.slot),
+            );
             self.board.try_out(|board| {
-                forerunners(unit, birth).filter_map(Member::resident).for_each(|pod| board.remove(pod, scene.class(pod.class)));
+                forerunners(unit, birth)
+                    .filter_map(Member::resident)
+                    .for_each(|pod| board.remove(pod, scene.class(pod.class)));
                 count.room(board, target) == Room::ForAll
             })
         })
@@ -100,10 +108,14 @@ impl Prover<'_> {
 
     fn has_disks_to_itself(&self, unit: &Unit, birth: &Birth) -> bool {
         let scene = self.sim.scene;
-        let mounts = if scene.class(birth.class).claims.is_empty() { &[][..] } else { &scene.mounts(birth.class).claims };
+        let mounts =
+            if scene.class(birth.class).claims.is_empty() { &[][..] } else { &scene.mounts(birth.class).claims };
         mounts.iter().filter(|mount| mount.one_node || mount.one_pod).all(|mount| {
             mount.sharers.iter().map(|class| self.crowd.count(*class)).sum::<u32>() <= 1
-                && self.board.members(&mount.sharers).all(|holder| forerunners(unit, birth).any(|pod| pod.id == holder.pod))
+                && self
+                    .board
+                    .members(&mount.sharers)
+                    .all(|holder| forerunners(unit, birth).any(|pod| pod.id == holder.pod))
         })
     }
 }
@@ -111,14 +123,23 @@ impl Prover<'_> {
 /// The pods that are sure to be gone before this one is created.
 fn forerunners<'a>(unit: &'a Unit, birth: &'a Birth) -> impl Iterator<Item = &'a Member> {
     let pods = &unit.flock.pods;
-    let same_slot = || &pods[pods.partition_point(|pod| pod.slot < birth.slot)..pods.partition_point(|pod| pod.slot <= birth.slot)];
+    let same_slot =
+        || &pods[pods.partition_point(|pod| pod.slot < birth.slot)..pods.partition_point(|pod| pod.slot <= birth.slot)];
     let earlier = match &unit.controller {
-        Controller::Deployment(deployment) if deployment.recreates && !deployment.is_paused && birth.revision == unit.newest() => pods,
+        Controller::Deployment(deployment)
+            if deployment.recreates && !deployment.is_paused && birth.revision == unit.newest() =>
+        {
+            pods
+        }
         Controller::StatefulSet(_) => same_slot(),
         Controller::DaemonSet(set) if set.surge == 0 => same_slot(),
         _ => &[],
     };
     // A pod of its own revision that is already waiting was created without that wait.
     let is_waiting = earlier.iter().any(|pod| pod.stage == Stage::Pending && pod.revision == birth.revision);
-    earlier.iter().filter(move |pod| !is_waiting && pod.stage != Stage::Stuck && (pod.revision != birth.revision || (pod.is_terminating() && pod.slot != crate::controllers::NO_SLOT)))
+    earlier.iter().filter(move |pod| {
+        !is_waiting
+            && pod.stage != Stage::Stuck
+            && (pod.revision != birth.revision || (pod.is_terminating() && pod.slot != crate::controllers::NO_SLOT))
+    })
 }

@@ -40,14 +40,17 @@ fn amounts(scene: &Scene<'_>, class: ClassId) -> [i64; 4] {
 impl Crowd {
     pub fn new(scene: &Scene<'_>, arrivals: impl IntoIterator<Item = (ClassId, u32)>) -> Self {
         let typical = &scene.nodes().allocatable[..scene.nodes().count().min(32)];
-        let scale = std::array::from_fn(|at| (typical.iter().map(|has| has[at] as f64).sum::<f64>() / typical.len().max(1) as f64).max(1.0));
+        let scale = std::array::from_fn(|at| {
+            (typical.iter().map(|has| has[at] as f64).sum::<f64>() / typical.len().max(1) as f64).max(1.0)
+        });
         let mut crowd = Self { scale, ..Self::default() };
         for (class, count) in arrivals {
             let wanted = amounts(scene, class);
             crowd.counts.entry(class).and_modify(|all| *all = all.saturating_add(count)).or_insert(count);
             crowd.pods += u64::from(count);
             crowd.largest = std::array::from_fn(|at| crowd.largest[at].max(wanted[at]));
-            crowd.shares += f64::from(count) * wanted.iter().zip(scale).map(|(amount, of)| *amount as f64 / of).fold(0.0, f64::max);
+            crowd.shares +=
+                f64::from(count) * wanted.iter().zip(scale).map(|(amount, of)| *amount as f64 / of).fold(0.0, f64::max);
             crowd.most_mounts = crowd.most_mounts.max(scene.class(class).mount_count() as i64);
         }
         crowd
@@ -124,8 +127,13 @@ impl Count<'_> {
             return Room::ForAll;
         }
         let is_fickle = |other: &ClassId| self.crowd.count(*other) > 0 || (self.leaves)(*other);
-        let shares_new_claim = self.crowd.count(class) > 1 && scheduler::volume_binding::unbound(scene, board, class).any(|(mount, _)| !mount.is_ephemeral);
-        if disks.is_chancy || shares_new_claim || rules.pods.companions.iter().any(is_fickle) || scheduler::refusal_of_all(scene, board, class).is_some() {
+        let shares_new_claim = self.crowd.count(class) > 1
+            && scheduler::volume_binding::unbound(scene, board, class).any(|(mount, _)| !mount.is_ephemeral);
+        if disks.is_chancy
+            || shares_new_claim
+            || rules.pods.companions.iter().any(is_fickle)
+            || scheduler::refusal_of_all(scene, board, class).is_some()
+        {
             return Room::Unsure;
         }
         let zonal = rules.spread.iter().enumerate().min_by_key(|(_, spread)| spread.topology.values.len());
@@ -159,13 +167,18 @@ impl Count<'_> {
         }
         // A dead domain holds the floor where it is, and the others fill up to `maxSkew` above that.
         let counts = spread.counts(board, rules);
-        let with = |fate| domains.iter().zip(&fates).filter(move |(_, own)| **own == fate).map(|(domain, _)| counts[*domain]);
+        let with =
+            |fate| domains.iter().zip(&fates).filter(move |(_, own)| **own == fate).map(|(domain, _)| counts[*domain]);
         let floor = with(Fate::Dead).min().filter(|_| has_enough && self.is_final).unwrap_or(0);
         let places: u64 = with(Fate::Safe).map(|count| (floor + spread.max_skew - count).max(0) as u64).sum();
         let earlier = self.crowd.before_last(&spread.classes, self.class);
         if earlier < places {
             Room::ForAll
-        } else if self.is_final && spread.counts_itself && earlier + 1 == u64::from(self.crowd.count(self.class)) && !spread.classes.is_empty() {
+        } else if self.is_final
+            && spread.counts_itself
+            && earlier + 1 == u64::from(self.crowd.count(self.class))
+            && !spread.classes.is_empty()
+        {
             Room::Exactly(places as u32)
         } else {
             Room::Unsure
@@ -176,25 +189,38 @@ impl Count<'_> {
     fn fate(&self, board: &mut Board, disks: &Disks, nodes: &[NodeId], exempt: Option<usize>) -> Fate {
         let (scene, class, crowd) = (self.scene, self.class, self.crowd);
         let rules = scene.constraints(class);
-        let spreads = rules.spread.iter().enumerate().filter(|(index, _)| Some(*index) != exempt).map(|(_, spread)| spread);
-        let counted: SmallVec<[_; 2]> = spreads.clone().map(|spread| (spread, spread.counts(board, &rules.nodes))).collect();
+        let spreads =
+            rules.spread.iter().enumerate().filter(|(index, _)| Some(*index) != exempt).map(|(_, spread)| spread);
+        let counted: SmallVec<[_; 2]> =
+            spreads.clone().map(|spread| (spread, spread.counts(board, &rules.nodes))).collect();
         let is_open = |node: &NodeId| {
             let has_place = |(spread, counts): &(&Spread, Vec<i32>)| {
-                spread.topology.domain(*node).is_some_and(|domain| counts[domain] + i32::from(spread.counts_itself) <= spread.max_skew)
+                spread
+                    .topology
+                    .domain(*node)
+                    .is_some_and(|domain| counts[domain] + i32::from(spread.counts_itself) <= spread.max_skew)
             };
-            counted.iter().all(has_place) && rules.spread.iter().all(|spread| spread.topology.domain_of[*node as usize] != NO_DOMAIN)
+            counted.iter().all(has_place)
+                && rules.spread.iter().all(|spread| spread.topology.domain_of[*node as usize] != NO_DOMAIN)
         };
         let repelling = rules.pods.repulsions.iter().map(|rule| (Some(&*rule.topology), &rule.classes));
         let all = repelling.chain(spreads.map(|spread| (Some(&*spread.topology), &spread.classes)));
         let all = all.chain([(None, &rules.port_rivals), (None, &rules.disk_rivals)]);
-        let spoilers: SmallVec<[Spoiler<'_>; 4]> =
-            all.map(|(topology, classes)| (topology, crowd.before_last(classes, class))).filter(|(_, pods)| *pods > 0).collect();
+        let spoilers: SmallVec<[Spoiler<'_>; 4]> = all
+            .map(|(topology, classes)| (topology, crowd.before_last(classes, class)))
+            .filter(|(_, pods)| *pods > 0)
+            .collect();
 
         let (mut fitting, mut rest) = (Vec::new(), nodes);
         let mut batch = 6 + spoilers.iter().map(|(_, pods)| 2 * *pods as usize).sum::<usize>();
         while !rest.is_empty() {
             let (next, later) = rest.split_at(batch.min(rest.len()));
-            fitting.append(&mut scheduler::fitting_but_for_spread(scene, board, class, next.iter().copied().filter(is_open).collect()));
+            fitting.append(&mut scheduler::fitting_but_for_spread(
+                scene,
+                board,
+                class,
+                next.iter().copied().filter(is_open).collect(),
+            ));
             if self.outlast_crowd(board, disks, &fitting, &spoilers) {
                 return Fate::Safe;
             }
@@ -214,18 +240,24 @@ impl Count<'_> {
         let demand = &scene.class(self.class).demand;
         let slack = |node: NodeId| {
             let (has, used) = (scene.nodes().allocatable[node as usize], board.usage[node as usize].amounts);
-            (0..4).filter(|at| wanted[*at] > 0).map(move |at| (at, has[at].saturating_sub(used[at]).saturating_sub(wanted[at]).max(0)))
+            (0..4)
+                .filter(|at| wanted[*at] > 0)
+                .map(move |at| (at, has[at].saturating_sub(used[at]).saturating_sub(wanted[at]).max(0)))
         };
         let in_pods = |node: NodeId| {
             let standard = slack(node).map(|(at, slack)| slack / crowd.largest[at].max(1));
             let scalars = demand.scalars.iter().map(|&(resource, amount)| {
-                let used = board.residents(node).iter().fold(0i64, |sum, pod| sum.saturating_add(scene.class(pod.class).demand.scalar(resource)));
+                let used = board
+                    .residents(node)
+                    .iter()
+                    .fold(0i64, |sum, pod| sum.saturating_add(scene.class(pod.class).demand.scalar(resource)));
                 let largest = crowd.classes().map(|(class, _)| scene.class(class).demand.scalar(resource)).max();
                 (scene.nodes().scalar(node, resource) - used - amount) / largest.unwrap_or(1).max(1)
             });
             let limited = disks.drivers.iter().filter(|_| disks.has_limits);
             let attachments = limited.filter_map(|driver| AttachLimits::of(scene).headroom(board, node, *driver));
-            let attachments = attachments.map(|room| (room - disks.drivers.len() as i64).div_euclid(crowd.most_mounts.max(1)));
+            let attachments =
+                attachments.map(|room| (room - disks.drivers.len() as i64).div_euclid(crowd.most_mounts.max(1)));
             (standard.chain(scalars).chain(attachments).min().unwrap_or(0) + 1).max(0) as f64
         };
         // A pod that spoils a domain is spent, unless the domain was worth less than a pod.
@@ -234,7 +266,9 @@ impl Count<'_> {
             return true;
         }
         let in_shares = |node| slack(node).map(|(at, slack)| slack as f64 / crowd.scale[at]).fold(f64::MAX, f64::min);
-        demand.scalars.is_empty() && !disks.has_limits && worth_left(nodes, spoilers, in_shares).0 > crowd.shares * 1.000_001
+        demand.scalars.is_empty()
+            && !disks.has_limits
+            && worth_left(nodes, spoilers, in_shares).0 > crowd.shares * 1.000_001
     }
 }
 
@@ -244,9 +278,11 @@ fn worth_left(nodes: &[NodeId], spoilers: &[Spoiler<'_>], worth: impl Fn(NodeId)
     let (mut left, mut spent) = (worths.iter().sum::<f64>(), 0);
     for &(topology, pods) in spoilers {
         let domain = |node: &NodeId| topology.map_or(*node, |topology| topology.domain_of[*node as usize]);
-        let mut placed: Vec<_> = nodes.iter().map(domain).zip(worths.iter().copied()).filter(|(domain, _)| *domain != NO_DOMAIN).collect();
+        let mut placed: Vec<_> =
+            nodes.iter().map(domain).zip(worths.iter().copied()).filter(|(domain, _)| *domain != NO_DOMAIN).collect();
         placed.sort_by_key(|(domain, _)| *domain);
-        let mut domains: Vec<f64> = placed.chunk_by(|a, b| a.0 == b.0).map(|same| same.iter().map(|(_, worth)| worth).sum()).collect();
+        let mut domains: Vec<f64> =
+            placed.chunk_by(|a, b| a.0 == b.0).map(|same| same.iter().map(|(_, worth)| worth).sum()).collect();
         domains.sort_unstable_by(|a, b| b.total_cmp(a));
         domains.truncate(pods as usize);
         left -= domains.iter().sum::<f64>();

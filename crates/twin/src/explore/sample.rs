@@ -17,10 +17,13 @@ const BATCH: usize = 8;
 pub fn run<'a>(sim: &'a Sim<'a>, survey: &Survey, openings: &[Vec<Act>], budget: Budget, findings: &mut Findings) {
     let Some(work) = one_run(sim, survey, 0, &[], findings) else { return };
     let fresh = (budget.samples / work.max(1)).clamp(FEWEST_RUNS, MOST_RUNS) as usize - 1;
-    let runs: Vec<_> = (1..).zip(openings.iter().map(Vec::as_slice).chain(std::iter::repeat_n(&[][..], fresh))).collect();
+    let runs: Vec<_> =
+        (1..).zip(openings.iter().map(Vec::as_slice).chain(std::iter::repeat_n(&[][..], fresh))).collect();
     let batch = |runs: &[(u64, &[Act])]| {
         let mut found = Findings::new(sim, survey);
-        runs.iter().for_each(|(seed, opening)| drop(one_run(sim, survey, *seed, opening, &mut found)));
+        for (seed, opening) in runs {
+            one_run(sim, survey, *seed, opening, &mut found);
+        }
         found
     };
     let size = (runs.len() / BATCH).clamp(1, BATCH);
@@ -46,7 +49,8 @@ fn paces(seed: u64, rng: &mut Rng) -> [u32; Actor::ALL.len()] {
 fn one_run<'a>(sim: &'a Sim<'a>, survey: &Survey, seed: u64, opening: &[Act], findings: &mut Findings) -> Option<u64> {
     let mut rng = Rng::with_seed(seed);
     let zones = sim.scene.nodes().zones();
-    let favourite = (seed % 3 == 2 && !zones.values.is_empty()).then(|| (&*zones, rng.u32(..zones.values.len() as u32) as usize));
+    let favourite =
+        (seed % 3 == 2 && !zones.values.is_empty()).then(|| (&*zones, rng.u32(..zones.values.len() as u32) as usize));
     let paces = paces(seed, &mut rng);
     // How long one workload tends to go on before another gets a turn.
     let stamina = [1, 2, 8, 64][rng.u32(0..4) as usize];
@@ -59,7 +63,9 @@ fn one_run<'a>(sim: &'a Sim<'a>, survey: &Survey, seed: u64, opening: &[Act], fi
     while sampler.picker.work < MOST_WORK {
         let before = sampler.path.len();
         sampler.until_all_wait(&mut run, stamina);
-        let next = run.next_wave().or_else(|| (sampler.path.len() == before).then(|| run.growth(&mut sampler.picker).pop()).flatten());
+        let next = run
+            .next_wave()
+            .or_else(|| (sampler.path.len() == before).then(|| run.growth(&mut sampler.picker).pop()).flatten());
         match next {
             Some(act) => sampler.take(&mut run, act),
             None if sampler.path.len() == before => break,
@@ -96,7 +102,11 @@ impl Sampler<'_> {
                 at = self.rng.u32(..awake.len() as u32) as usize;
             }
             // A drain moves on to its next node without waiting for the replacements.
-            let wave = if self.paces[Actor::Evictor as usize] > self.paces[Actor::Scheduler as usize] { run.next_wave() } else { None };
+            let wave = if self.paces[Actor::Evictor as usize] > self.paces[Actor::Scheduler as usize] {
+                run.next_wave()
+            } else {
+                None
+            };
             match wave.or_else(|| self.next_act(run, awake[at])) {
                 Some(act) => self.take(run, act),
                 None => drop(awake.swap_remove(at)),

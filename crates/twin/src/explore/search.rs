@@ -41,7 +41,12 @@ impl Search<'_> {
                 }
                 match acts.is_empty() {
                     true => at_end(findings, &run, &path),
-                    false => forks.push(Fork { state: std::mem::take(&mut run.state), mark: run.board.mark(), depth: path.len(), acts }),
+                    false => forks.push(Fork {
+                        state: std::mem::take(&mut run.state),
+                        mark: run.board.mark(),
+                        depth: path.len(),
+                        acts,
+                    }),
                 }
             } else {
                 findings.record_low_points(&run.state);
@@ -71,7 +76,8 @@ impl Search<'_> {
         if self.is_all_placed(run) {
             // Nothing is left to schedule, so the order in which the old pods go cannot matter.
             let leaving = acts.iter().position(|act| matches!(act, Act::Leave { .. } | Act::Terminate { .. }));
-            let last_resize = || acts.iter().rposition(|act| matches!(act, Act::Decide { decision: Decision::Resize { .. }, .. }));
+            let last_resize =
+                || acts.iter().rposition(|act| matches!(act, Act::Decide { decision: Decision::Resize { .. }, .. }));
             if let Some(at) = leaving.or_else(last_resize) {
                 return vec![acts.swap_remove(at)];
             }
@@ -83,7 +89,8 @@ impl Search<'_> {
     fn is_all_placed(&self, run: &Run<'_, '_>) -> bool {
         let is_placed = |index: &usize| {
             let (unit, flock) = (&self.sim.units[*index], &run.state.flocks[*index]);
-            let is_replaced_later = |class| self.sim.scene.class(class).replacement() == crate::model::Replacement::WhenGone;
+            let is_replaced_later =
+                |class| self.sim.scene.class(class).replacement() == crate::model::Replacement::WhenGone;
             unit.shortfall(flock) == 0
                 && flock.pods.iter().all(|pod| match pod.stage {
                     Stage::Pending | Stage::Starting => false,

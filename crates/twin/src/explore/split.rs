@@ -8,7 +8,8 @@ use crate::sim::Sim;
 /// Divides `moving` into groups that no rule, claim or quota ties together. Each is sorted.
 pub fn groups(sim: &Sim<'_>, moving: &[usize]) -> Vec<Vec<usize>> {
     let scene = sim.scene;
-    let owners: FxHashMap<ClassId, usize> = moving.iter().flat_map(|unit| sim.units[*unit].classes().map(|class| (class, *unit))).collect();
+    let owners: FxHashMap<ClassId, usize> =
+        moving.iter().flat_map(|unit| sim.units[*unit].classes().map(|class| (class, *unit))).collect();
     let mut leaders: Vec<usize> = (0..sim.units.len()).collect();
     fn leader(leaders: &mut [usize], mut unit: usize) -> usize {
         while leaders[unit] != unit {
@@ -53,9 +54,15 @@ pub fn is_isolated(sim: &Sim<'_>, group: &[usize], moving: &[usize]) -> bool {
     let (mut is_shared, mut own) = (vec![false; nodes.count()], Vec::new());
     for &unit in moving {
         let is_other = !group.contains(&unit);
-        sim.units[unit].flock.pods.iter().filter_map(|pod| pod.host()).for_each(|node| is_shared[node as usize] |= is_other);
+        sim.units[unit]
+            .flock
+            .pods
+            .iter()
+            .filter_map(|pod| pod.host())
+            .for_each(|node| is_shared[node as usize] |= is_other);
         for (birth, count) in sim.units[unit].arrivals() {
-            let ([cpu, memory, storage], target) = (scene.class(birth.class).demand.amounts, sim.target(birth.class, birth.slot));
+            let ([cpu, memory, storage], target) =
+                (scene.class(birth.class).demand.amounts, sim.target(birth.class, birth.slot));
             let passing = &scene.constraints(birth.class).nodes.passing;
             let reach = if target == NO_NODE { &passing[..] } else { std::slice::from_ref(&target) };
             for &node in reach.iter().filter(|node| (**node as usize) < nodes.count()) {

@@ -46,31 +46,63 @@ impl Symmetry {
             watched.extend(rules.related().chain(spreads().flat_map(|spread| spread.classes.iter().copied())));
             watched.extend(wishes.attractions.iter().flat_map(|attraction| attraction.classes.iter().copied()));
             topologies.extend(spreads().map(|spread| &spread.topology).chain(&rules.pods.together_in).cloned());
-            topologies.extend(rules.pods.repulsions.iter().map(|r| &r.topology).chain(wishes.attractions.iter().map(|a| &a.topology)).cloned());
+            topologies.extend(
+                rules
+                    .pods
+                    .repulsions
+                    .iter()
+                    .map(|r| &r.topology)
+                    .chain(wishes.attractions.iter().map(|a| &a.topology))
+                    .cloned(),
+            );
         }
         topologies.sort_by_key(|topology| topology.key);
         topologies.dedup_by_key(|topology| topology.key);
-        let is_anonymous: Vec<_> = topologies.iter().map(|topology| topology.key == HOSTNAME_LABEL && topology.is_per_node()).collect();
+        let is_anonymous: Vec<_> =
+            topologies.iter().map(|topology| topology.key == HOSTNAME_LABEL && topology.is_per_node()).collect();
         let moving: FxHashSet<_> = sim.units.iter().flat_map(|unit| &unit.flock.pods).map(|pod| pod.id).collect();
 
         let colour = |node: NodeId| {
             let at = node as usize;
             let fixed = board.residents(node).iter().filter(|pod| !moving.contains(&pod.pod));
-            let pods = fixed.map(|pod| hash((&scene.class(pod.class).demand, watched.get(&pod.class).map(|class| (class, pod.standing)))));
+            let pods = fixed.map(|pod| {
+                hash((&scene.class(pod.class).demand, watched.get(&pod.class).map(|class| (class, pod.standing))))
+            });
             let places = topologies.iter().zip(&is_anonymous).map(|(topology, is_anonymous)| {
                 hash((topology.key, topology.domain(node).map(|domain| if *is_anonymous { 0 } else { domain })))
             });
             let verdicts = sim.applicants.iter().map(|class| {
                 let (rules, images) = (&scene.constraints(*class).nodes, &scene.preferences(*class).images);
-                hash((class, rules.passes(node), rules.selected[at], rules.tolerated[at], rules.likes.get(at), rules.dislikes.get(at), images.get(at)))
+                hash((
+                    class,
+                    rules.passes(node),
+                    rules.selected[at],
+                    rules.tolerated[at],
+                    rules.likes.get(at),
+                    rules.dislikes.get(at),
+                    images.get(at),
+                ))
             });
-            let machine = (&nodes.get(node).status.allocatable, nodes.silent[at], board.state(node), nodes.addition(node).map(|_| node));
-            hash((machine, sum(pods), sum(places), sum(verdicts), sim.units.iter().map(|unit| unit.place_of(node)).collect::<Vec<_>>()))
+            let machine = (
+                &nodes.get(node).status.allocatable,
+                nodes.silent[at],
+                board.state(node),
+                nodes.addition(node).map(|_| node),
+            );
+            hash((
+                machine,
+                sum(pods),
+                sum(places),
+                sum(verdicts),
+                sim.units.iter().map(|unit| unit.place_of(node)).collect::<Vec<_>>(),
+            ))
         };
         let mut first = FxHashMap::default();
-        let daemons = sim.units.iter().flat_map(|unit| unit.flock.pods.iter().filter(|pod| pod.stage != Stage::Pending));
+        let daemons =
+            sim.units.iter().flat_map(|unit| unit.flock.pods.iter().filter(|pod| pod.stage != Stage::Pending));
         let alike = daemons.map(|pod| (pod.class, scene.class(pod.class))).filter(|(_, class)| class.is_daemon);
-        let alike = alike.map(|(id, class)| (id, *first.entry((class.owner, &class.labels, &class.demand)).or_insert(id)));
+        let alike =
+            alike.map(|(id, class)| (id, *first.entry((class.owner, &class.labels, &class.demand)).or_insert(id)));
         Self { colours: nodes.ids().map(colour).collect(), alike: alike.collect() }
     }
 
@@ -81,18 +113,24 @@ impl Symmetry {
     /// Where the pod is or is headed, and all else about it.
     fn describe(&self, sim: &Sim<'_>, unit: usize, pod: &Member) -> (NodeId, u64) {
         let target = sim.target(pod.class, pod.slot);
-        let (place, slot) = if target == NO_NODE { (pod.node, pod.slot) } else { (target, u32::from(pod.node == NO_NODE)) };
-        let class = if self.alike.is_empty() { pod.class } else { self.alike.get(&pod.class).copied().unwrap_or(pod.class) };
+        let (place, slot) =
+            if target == NO_NODE { (pod.node, pod.slot) } else { (target, u32::from(pod.node == NO_NODE)) };
+        let class =
+            if self.alike.is_empty() { pod.class } else { self.alike.get(&pod.class).copied().unwrap_or(pod.class) };
         let identity = pod.is_active().then_some((pod.tag, pod.deletion_cost));
         (place, hash((unit, class, pod.revision, slot, pod.stage, pod.is_doomed, identity)))
     }
 
     /// For each pod of each unit, a value that it shares with the pods that a search may take it for.
     pub fn likenesses(&self, sim: &Sim<'_>) -> Vec<Vec<u64>> {
-        let describe = |(unit, held): (usize, &Arc<crate::controllers::Unit>)| held.flock.pods.iter().map(|pod| self.describe(sim, unit, pod)).collect();
+        let describe = |(unit, held): (usize, &Arc<crate::controllers::Unit>)| {
+            held.flock.pods.iter().map(|pod| self.describe(sim, unit, pod)).collect()
+        };
         let described: Vec<Vec<_>> = sim.units.iter().enumerate().map(describe).collect();
         let mut contents = FxHashMap::<NodeId, u64>::default();
-        described.iter().flatten().for_each(|(place, pod)| drop(contents.entry(*place).and_modify(|all| *all = all.wrapping_add(*pod)).or_insert(*pod)));
+        for (place, pod) in described.iter().flatten() {
+            contents.entry(*place).and_modify(|all| *all = all.wrapping_add(*pod)).or_insert(*pod);
+        }
         let likeness = |(place, pod): &(NodeId, u64)| hash((self.colour(*place), contents[place], pod));
         described.iter().map(|pods| pods.iter().map(likeness).collect()).collect()
     }
@@ -108,8 +146,17 @@ impl Symmetry {
             flocks = hash((flocks, &flock.sizes, flock.unseen, fewest, sum(flock.owed.iter().map(hash))));
         }
         pods.sort_unstable_by_key(|(place, _)| *place);
-        let nodes = pods.chunk_by(|a, b| a.0 == b.0).map(|held| hash((self.colour(held[0].0), sum(held.iter().map(|(_, pod)| *pod)))));
+        let nodes = pods
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|held| hash((self.colour(held[0].0), sum(held.iter().map(|(_, pod)| *pod)))));
         let preempted = state.preempted.iter().map(|pod| hash((pod.class, pod.node)));
-        hash((flocks, sum(nodes), state.waves, sum(run.board.bindings.iter().map(hash)), sum(state.grown.iter().map(hash)), sum(preempted)))
+        hash((
+            flocks,
+            sum(nodes),
+            state.waves,
+            sum(run.board.bindings.iter().map(hash)),
+            sum(state.grown.iter().map(hash)),
+            sum(preempted),
+        ))
     }
 }

@@ -86,7 +86,8 @@ impl Scene<'_> {
         struct Scale {
             replicas: Option<u32>,
         }
-        let is_scalable = matches!(workload.group.as_str(), "apps" | "") && !matches!(workload.kind.as_str(), "Pod" | "DaemonSet");
+        let is_scalable =
+            matches!(workload.group.as_str(), "apps" | "") && !matches!(workload.kind.as_str(), "Pod" | "DaemonSet");
         let stated = is_scalable.then(|| self.world.get::<Scaled>(workload)).flatten();
         stated.map(|scaled| scaled.spec.replicas.unwrap_or(1)).unwrap_or_else(|| {
             let pods = self.twin.pods_of(workload).iter().filter_map(|id| self.twin.pod(*id));

@@ -43,7 +43,8 @@ pub struct Class {
 impl Class {
     pub fn new(owner: ObjectKey, controller: Option<ObjectKey>, labels: Labels, spec: Arc<PodSpec>) -> Self {
         let lasting = spec.init_containers.iter().filter(|container| container.is_sidecar()).chain(&spec.containers);
-        let mut claims: Vec<_> = spec.volumes.iter().filter_map(|v| Some(v.persistent_volume_claim?.claim_name)).collect();
+        let mut claims: Vec<_> =
+            spec.volumes.iter().filter_map(|v| Some(v.persistent_volume_claim?.claim_name)).collect();
         claims.sort();
         claims.dedup();
         Self {
@@ -55,7 +56,11 @@ impl Class {
             is_daemon: controller.is_some_and(|maker| maker.kind == "DaemonSet" || maker.kind == "Node"),
             demand: Demand::of(&spec),
             priority: spec.priority.unwrap_or(0),
-            host_ports: lasting.flat_map(|container| &container.ports).filter(|port| port.host_port > 0).copied().collect(),
+            host_ports: lasting
+                .flat_map(|container| &container.ports)
+                .filter(|port| port.host_port > 0)
+                .copied()
+                .collect(),
             claims,
             spec,
         }
@@ -132,7 +137,10 @@ impl ClassTable {
         for selector in class.spec.pod_terms().filter_map(|term| term.label_selector.as_ref()) {
             let requirements = selector.requirements().into_iter().filter(|r| r.operator == Operator::In);
             let watchers = |r: &Requirement| {
-                r.values.iter().map(|value| self.watching_label.get(&(r.key, *value)).map_or(0, Vec::len)).sum::<usize>()
+                r.values
+                    .iter()
+                    .map(|value| self.watching_label.get(&(r.key, *value)).map_or(0, Vec::len))
+                    .sum::<usize>()
             };
             match requirements.min_by_key(watchers) {
                 Some(r) => r.values.iter().for_each(|v| self.watching_label.entry((r.key, *v)).or_default().push(id)),
@@ -151,7 +159,8 @@ impl ClassTable {
         let lists = |r: &Requirement| r.values.iter().filter_map(|value| self.by_label.get(&(r.key, *value))).collect();
         let by_label = requirements.iter().filter(|r| r.operator == Operator::In).map(lists);
         let by_namespace = namespace.map(|namespace| Vec::from_iter(self.by_namespace.get(&namespace)));
-        let narrowest = by_label.chain(by_namespace).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
+        let narrowest =
+            by_label.chain(by_namespace).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
         let matches = |id: &ClassId| {
             let class = &self[*id];
             namespace.is_none_or(|namespace| namespace == class.namespace)

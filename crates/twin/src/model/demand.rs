@@ -3,8 +3,7 @@
 use objects::api::{Container, PodSpec, ResourceList, Resources};
 use objects::{Name, Quantity, name};
 
-pub const CPU: usize = 0;
-pub const MEMORY: usize = 1;
+const CPU: usize = 0;
 pub const RESOURCE_NAMES: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// More than any node has, and low enough that scores cannot overflow.
 const CEILING: i64 = 1 << 55;
@@ -24,7 +23,9 @@ impl Demand {
     pub fn of(spec: &PodSpec) -> Self {
         let requests = pod_total(spec, |resources| &resources.requests, &ResourceList::default());
         let stand_ins: ResourceList =
-            [(name("cpu"), Quantity::from_milli(100)), (name("memory"), Quantity::from_units(200 << 20))].into_iter().collect();
+            [(name("cpu"), Quantity::from_milli(100)), (name("memory"), Quantity::from_units(200 << 20))]
+                .into_iter()
+                .collect();
         let padded = |stand_ins: &ResourceList| {
             let [cpu, memory, _] = amounts(&pod_total(spec, |resources| &resources.requests, stand_ins));
             [cpu, memory]

@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 pub use board::{Binding, Board, NodeState, Resident, Standing};
 pub use budgets::Budget;
 pub use class::{Class, ClassId, ClassTable, Replacement};
-pub use demand::{CPU, Demand, MEMORY, RESOURCE_NAMES, is_scalar, pod_total};
+pub use demand::{Demand, RESOURCE_NAMES, is_scalar, pod_total};
 pub use makers::{Maker, is_custom};
 pub use nodes::{AddedNode, NO_DOMAIN, NO_NODE, NodeId, Nodes, Topology};
 pub use scene::Scene;
@@ -75,6 +75,10 @@ impl<'a> Twin<'a> {
     #[must_use]
     pub fn with_profile(&self, profile: Profile) -> Self {
         Self::assemble(self.snapshot, Arc::clone(&self.nodes), Arc::clone(&self.census), Arc::new(profile))
+    }
+
+    pub(crate) fn with_profile_of(&self, other: &Twin<'_>) -> Self {
+        self.with_profile(Profile::clone(&other.profile))
     }
 
     /// The same cluster with `count` more nodes, each a copy of `like` with nothing on it but its daemons.

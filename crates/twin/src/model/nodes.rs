@@ -86,7 +86,8 @@ impl<'a> Nodes<'a> {
     pub fn new(real: &'a [Node], added: Vec<AddedNode>) -> Self {
         let all = || real.iter().chain(added.iter().map(|added| &added.node));
         let allocatable = |node: &Node| {
-            let listed = if node.status.allocatable.is_empty() { &node.status.capacity } else { &node.status.allocatable };
+            let listed =
+                if node.status.allocatable.is_empty() { &node.status.capacity } else { &node.status.allocatable };
             let [cpu, memory, storage] = demand::amounts(listed);
             [cpu, memory, storage, listed.find("pods").map_or(0, |pods| pods.units().clamp(0, 1 << 32))]
         };

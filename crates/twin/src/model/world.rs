@@ -115,7 +115,9 @@ impl<'a> World<'a> {
 
     pub fn edited_of(&self, kind: &str, namespace: &str) -> impl Iterator<Item = &ObjectKey> {
         let like = ObjectKey::new(kind, namespace, "");
-        self.edited.keys().filter(move |key| (key.namespace, key.kind, key.group) == (like.namespace, like.kind, like.group))
+        self.edited
+            .keys()
+            .filter(move |key| (key.namespace, key.kind, key.group) == (like.namespace, like.kind, like.group))
     }
 
     /// Whether every object of the kind in the namespace is known; if not, notes that `check` is left out.

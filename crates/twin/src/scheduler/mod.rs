@@ -10,7 +10,7 @@ mod reason;
 
 use objects::api::PodSpec;
 
-pub use plugins::inter_pod_affinity::{PodRules, Repulsion};
+pub use plugins::inter_pod_affinity::PodRules;
 pub use plugins::node_resources::{ResourceCache, shortages};
 pub use plugins::node_rules::{NodeRules, NodeRulesKey, untolerated};
 pub use plugins::topology_spread::Spread;
@@ -80,7 +80,8 @@ impl Preferences {
 }
 
 fn outside_model(scene: &Scene<'_>, spec: &PodSpec) -> Option<String> {
-    let names = |list: &[objects::api::Named]| list.iter().map(|item| item.name.as_str()).collect::<Vec<_>>().join(", ");
+    let names =
+        |list: &[objects::api::Named]| list.iter().map(|item| item.name.as_str()).collect::<Vec<_>>().join(", ");
     if !scene.twin.knows_placement() {
         return Some(
             "where its pods go, since not all nodes and pods could be read; a ClusterRole with this rule allows it:\n\
@@ -129,7 +130,9 @@ impl Sieve<'_> {
     fn avoid(&mut self, reason: Reason, board: &Board, classes: &[ClassId]) {
         match self.nodes[..] {
             _ if classes.is_empty() => {}
-            [_] => self.keep(reason, |node| board.residents(node).iter().all(|pod| classes.binary_search(&pod.class).is_err())),
+            [_] => self.keep(reason, |node| {
+                board.residents(node).iter().all(|pod| classes.binary_search(&pod.class).is_err())
+            }),
             _ => {
                 let mut taken = vec![false; board.states.len()];
                 board.members(classes).for_each(|pod| taken[pod.node as usize] = true);
@@ -176,7 +179,8 @@ pub fn fits_on(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>, node: N
 
 /// As [`feasible`], with the first failing plugin for every other node.
 pub fn diagnose(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>) -> Diagnosis {
-    let present: Vec<_> = scene.nodes().ids().filter(|node| board.state(*node) != crate::model::NodeState::Absent).collect();
+    let present: Vec<_> =
+        scene.nodes().ids().filter(|node| board.state(*node) != crate::model::NodeState::Absent).collect();
     let mut diagnosis = Diagnosis { of_all: refusal_of_all(scene, board, pod.class), ..Diagnosis::default() };
     let mut sieve = Sieve { nodes: present, refused: Some(&mut diagnosis.refused) };
     sieve.keep(Reason::Everywhere, |_| diagnosis.of_all.is_none());
@@ -204,7 +208,10 @@ fn filter(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>, sieve: &mut 
         let mut alone = Sieve { nodes: vec![node], refused: sieve.refused.as_deref_mut() };
         board.try_out(|board| {
             for &&(class, _) in rivals.iter().filter(|(_, nominated)| *nominated == node) {
-                board.add(Resident { pod: Resident::PHANTOM, class, node, standing: Standing::Starting }, scene.class(class));
+                board.add(
+                    Resident { pod: Resident::PHANTOM, class, node, standing: Standing::Starting },
+                    scene.class(class),
+                );
             }
             run_plugins(scene, board, pod.class, &mut alone);
         });
@@ -305,7 +312,13 @@ pub fn sample_size(scene: &Scene<'_>, board: &Board, class: ClassId) -> usize {
 }
 
 /// The first `size` nodes that take the pod, looking from `start` on in the scheduler's own order.
-pub fn feasible_sample(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>, start: usize, size: usize) -> Vec<NodeId> {
+pub fn feasible_sample(
+    scene: &Scene<'_>,
+    board: &mut Board,
+    pod: Applicant<'_>,
+    start: usize,
+    size: usize,
+) -> Vec<NodeId> {
     if refusal_of_all(scene, board, pod.class).is_some() {
         return Vec::new();
     }

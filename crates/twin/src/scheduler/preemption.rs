@@ -25,12 +25,15 @@ const MOST_ORDERS: usize = 24;
 
 pub fn may_preempt(scene: &Scene<'_>, class: ClassId) -> bool {
     let spec = &scene.class(class).spec;
-    scene.twin.profile.settings(spec).preempts && spec.node_name.is_none() && spec.preemption_policy.is_none_or(|policy| policy != "Never")
+    scene.twin.profile.settings(spec).preempts
+        && spec.node_name.is_none()
+        && spec.preemption_policy.is_none_or(|policy| policy != "Never")
 }
 
 /// The preemptions that tie for the best. `start` is where the search of a large cluster begins.
 pub fn choices(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>, start: usize) -> Choices {
-    let mut nodes: Vec<_> = diagnose(scene, board, pod).refused.into_iter().filter(|(_, why)| why.is_resolvable()).collect();
+    let mut nodes: Vec<_> =
+        diagnose(scene, board, pod).refused.into_iter().filter(|(_, why)| why.is_resolvable()).collect();
     let enough = (nodes.len() / 10).max(100);
     let offset = start % nodes.len().max(1);
     nodes.rotate_left(offset);
@@ -47,7 +50,8 @@ pub fn choices(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>, start: 
     // Each node offers one of its sets, so a set can win unless some node is sure to offer a better one.
     let worst_of = |sets: &Vec<(Harm, Preemption)>| sets.iter().map(|(harm, _)| *harm).max();
     let bar = candidates.iter().filter_map(worst_of).min();
-    let best = candidates.into_iter().flatten().filter(|(harm, _)| Some(*harm) <= bar).map(|(_, found)| found).collect();
+    let best =
+        candidates.into_iter().flatten().filter(|(harm, _)| Some(*harm) <= bar).map(|(_, found)| found).collect();
     Choices { best, is_complete }
 }
 
@@ -58,14 +62,23 @@ fn started(scene: &Scene<'_>, pod: &Resident) -> Time {
     scene.twin.pod(pod.pod).and_then(|pod| pod.started).unwrap_or(Time::MAX)
 }
 
-fn on_node(scene: &Scene<'_>, board: &mut Board, pod: Applicant<'_>, node: NodeId, is_complete: &mut bool) -> Vec<(Harm, Preemption)> {
+fn on_node(
+    scene: &Scene<'_>,
+    board: &mut Board,
+    pod: Applicant<'_>,
+    node: NodeId,
+    is_complete: &mut bool,
+) -> Vec<(Harm, Preemption)> {
     let priority = |resident: &Resident| scene.class(resident.class).priority;
-    let is_lower = |resident: &&Resident| priority(resident) < scene.class(pod.class).priority && resident.pod != Resident::PHANTOM;
+    let is_lower = |resident: &&Resident| {
+        priority(resident) < scene.class(pod.class).priority && resident.pod != Resident::PHANTOM
+    };
     let mut lower: Vec<Resident> = board.residents(node).iter().filter(is_lower).copied().collect();
     let importance = |resident: &Resident| (Reverse(priority(resident)), started(scene, resident));
     lower.sort_by_key(|resident| (importance(resident), resident.class, resident.pod));
 
-    let remove_all = |board: &mut Board| lower.iter().for_each(|resident| board.remove(*resident, scene.class(resident.class)));
+    let remove_all =
+        |board: &mut Board| lower.iter().for_each(|resident| board.remove(*resident, scene.class(resident.class)));
     let helps = board.try_out(|board| {
         remove_all(board);
         !lower.is_empty() && fits_on(scene, board, pod, node)
@@ -110,7 +123,8 @@ fn mark_protected(scene: &Scene<'_>, board: &Board, pods: &[Resident]) -> Vec<(R
         let mut is_protected = false;
         for budget in scene.budgets(resident.class) {
             spent.push(budget.key);
-            is_protected |= spent.iter().filter(|key| **key == budget.key).count() > budget.disruptions_allowed(board) as usize;
+            is_protected |=
+                spent.iter().filter(|key| **key == budget.key).count() > budget.disruptions_allowed(board) as usize;
         }
         (*resident, is_protected)
     };
@@ -118,7 +132,11 @@ fn mark_protected(scene: &Scene<'_>, board: &Board, pods: &[Resident]) -> Vec<(R
 }
 
 /// The orders of `sorted` in which only tied pods change places, counting interchangeable pods as one.
-fn orders(sorted: &[Resident], ties: impl Fn(&Resident, &Resident) -> bool, is_complete: &mut bool) -> Vec<Vec<Resident>> {
+fn orders(
+    sorted: &[Resident],
+    ties: impl Fn(&Resident, &Resident) -> bool,
+    is_complete: &mut bool,
+) -> Vec<Vec<Resident>> {
     let mut partial = vec![(Vec::new(), sorted.to_vec())];
     for _ in sorted {
         let mut longer = Vec::new();

@@ -123,7 +123,8 @@ impl Profile {
         let mut all = Vec::new();
         for (index, profile) in wire.profiles.iter().enumerate() {
             let mut settings = Settings::read(profile).map_err(|cause| format!("profiles[{index}].{cause}"))?;
-            settings.percent_to_score = profile.percentage_of_nodes_to_score.unwrap_or(wire.percentage_of_nodes_to_score).into();
+            settings.percent_to_score =
+                profile.percentage_of_nodes_to_score.unwrap_or(wire.percentage_of_nodes_to_score).into();
             if !wire.extenders.is_empty() {
                 settings.unmodelled = Some("its extenders".to_owned());
             }
@@ -145,7 +146,10 @@ impl Profile {
     pub(super) fn outside_model(&self, spec: &PodSpec) -> Option<String> {
         match self.find(spec) {
             Some(settings) => Some(format!("the scheduler {}: {}", settings.scheduler, settings.unmodelled.as_ref()?)),
-            None => Some(format!("the scheduler {}; if it is a kube-scheduler, pass --scheduler-config", spec.scheduler_name)),
+            None => Some(format!(
+                "the scheduler {}; if it is a kube-scheduler, pass --scheduler-config",
+                spec.scheduler_name
+            )),
         }
     }
 }
@@ -195,17 +199,23 @@ impl Settings {
     }
 
     fn configure(&mut self, PluginConfig { name: plugin, args }: &PluginConfig) -> Result<(), String> {
-        let weighted = |list: &[Weighted]| list.iter().map(|item| (name(&item.name), i64::from(item.weight).max(1))).collect();
+        let weighted =
+            |list: &[Weighted]| list.iter().map(|item| (name(&item.name), i64::from(item.weight).max(1))).collect();
         match plugin.as_str() {
             "NodeResourcesFit" => {
                 let strategy = &args.scoring_strategy;
                 let shape = strategy.requested_to_capacity_ratio.shape.iter();
-                let points: Vec<_> = shape.map(|point| (i64::from(point.utilization), i64::from(point.score) * 10)).collect();
+                let points: Vec<_> =
+                    shape.map(|point| (i64::from(point.utilization), i64::from(point.score) * 10)).collect();
                 self.scoring = match strategy.kind.as_str() {
                     "" | "LeastAllocated" => Scoring::LeastAllocated,
                     "MostAllocated" => Scoring::MostAllocated,
-                    "RequestedToCapacityRatio" if !points.is_empty() && points.is_sorted_by(|a, b| a.0 < b.0) => Scoring::Shaped(points),
-                    "RequestedToCapacityRatio" => return Err("scoringStrategy: the shape needs rising utilizations".to_owned()),
+                    "RequestedToCapacityRatio" if !points.is_empty() && points.is_sorted_by(|a, b| a.0 < b.0) => {
+                        Scoring::Shaped(points)
+                    }
+                    "RequestedToCapacityRatio" => {
+                        return Err("scoringStrategy: the shape needs rising utilizations".to_owned());
+                    }
                     other => return Err(format!("scoringStrategy.type: {other:?} is not a scoring strategy")),
                 };
                 if !strategy.resources.is_empty() {
@@ -225,8 +235,10 @@ impl Settings {
             "InterPodAffinity" => self.hard_affinity_weight = args.hard_pod_affinity_weight.map_or(1, i32::from),
             _ => {}
         }
-        let unmodelled = ["addedAffinity", "ignoredResources", "ignoredResourceGroups", "ignorePreferredTermsOfExistingPods"];
-        let is_set = |value: &Value| !(value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty));
+        let unmodelled =
+            ["addedAffinity", "ignoredResources", "ignoredResourceGroups", "ignorePreferredTermsOfExistingPods"];
+        let is_set =
+            |value: &Value| !(value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty));
         if let Some(field) = unmodelled.into_iter().find(|field| args.others.get(*field).is_some_and(is_set)) {
             self.unmodelled = Some(format!("{field} of {plugin}"));
         }

@@ -37,7 +37,14 @@ impl Reason {
         use Reason::*;
         matches!(
             self,
-            Ports | Resources | DiskConflict | ClaimInUse | VolumeLimit | Spread(_) | AntiAffinity(_) | ExistingAntiAffinity(_)
+            Ports
+                | Resources
+                | DiskConflict
+                | ClaimInUse
+                | VolumeLimit
+                | Spread(_)
+                | AntiAffinity(_)
+                | ExistingAntiAffinity(_)
         )
     }
 }
@@ -51,13 +58,26 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn words(&self, scene: &Scene<'_>, board: &Board, pod: Applicant<'_>, node: NodeId, reason: Reason) -> Vec<String> {
+    pub fn words(
+        &self,
+        scene: &Scene<'_>,
+        board: &Board,
+        pod: Applicant<'_>,
+        node: NodeId,
+        reason: Reason,
+    ) -> Vec<String> {
         let fixed = match reason {
             Reason::Everywhere => return Vec::from_iter(self.of_all.clone()),
             Reason::Resources => {
                 let short = shortages(scene, board, pod.class, node).into_iter();
                 let mut words: Vec<_> = short
-                    .map(|s| if s.resource == "pods" { "Too many pods".to_owned() } else { format!("Insufficient {}", s.resource) })
+                    .map(|s| {
+                        if s.resource == "pods" {
+                            "Too many pods".to_owned()
+                        } else {
+                            format!("Insufficient {}", s.resource)
+                        }
+                    })
                     .collect();
                 if words.is_empty() {
                     words.push("node(s) had their room reserved for a nominated pod".to_owned());
@@ -65,7 +85,10 @@ impl Diagnosis {
                 return words;
             }
             Reason::VolumeBinding => {
-                return volume_binding::conflicts(scene, board, pod.class, node).into_iter().map(str::to_owned).collect();
+                return volume_binding::conflicts(scene, board, pod.class, node)
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect();
             }
             Reason::Taint if names_taints(scene.version()) => {
                 let taint = super::plugins::node_rules::untolerated(scene, board, pod.class, node).unwrap_or_default();
@@ -105,8 +128,17 @@ impl Diagnosis {
         }
         let summary = self.of_all.clone().unwrap_or_else(|| {
             let mut counts = BTreeMap::<String, usize>::new();
+            // Most reasons read the same for every node, and there can be thousands.
+            let mut sorts = BTreeMap::<_, (NodeId, usize)>::new();
             for &(node, reason) in &self.refused {
-                self.words(scene, board, pod, node, reason).into_iter().for_each(|words| *counts.entry(words).or_default() += 1);
+                let is_particular = matches!(reason, Reason::Resources | Reason::VolumeBinding)
+                    || (reason == Reason::Taint && names_taints(scene.version()));
+                sorts.entry((reason, is_particular.then_some(node))).or_insert((node, 0)).1 += 1;
+            }
+            for ((reason, _), (node, nodes)) in sorts {
+                self.words(scene, board, pod, node, reason)
+                    .into_iter()
+                    .for_each(|words| *counts.entry(words).or_default() += nodes);
             }
             let mut parts: Vec<_> = counts.into_iter().map(|(words, count)| format!("{count} {words}")).collect();
             parts.sort();

@@ -11,16 +11,45 @@ use crate::scheduler::volume_binding;
 /// `pod` is a place in the unit's flock.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Act {
-    Decide { unit: usize, decision: Decision },
-    Terminate { unit: usize, pod: usize },
-    Provision { unit: usize, namespace: Name, claim: Name, binding: Binding },
-    Bind { unit: usize, pod: usize, node: NodeId },
+    Decide {
+        unit: usize,
+        decision: Decision,
+    },
+    Terminate {
+        unit: usize,
+        pod: usize,
+    },
+    Provision {
+        unit: usize,
+        namespace: Name,
+        claim: Name,
+        binding: Binding,
+    },
+    Bind {
+        unit: usize,
+        pod: usize,
+        node: NodeId,
+    },
     /// With no node, the pod gives up its nomination.
-    Preempt { unit: usize, pod: usize, node: NodeId, victims: Vec<Resident> },
-    Start { unit: usize, pod: usize },
-    Evict { unit: usize, pod: usize },
+    Preempt {
+        unit: usize,
+        pod: usize,
+        node: NodeId,
+        victims: Vec<Resident>,
+    },
+    Start {
+        unit: usize,
+        pod: usize,
+    },
+    Evict {
+        unit: usize,
+        pod: usize,
+    },
     /// A terminating pod is gone, or a Job's has finished.
-    Leave { unit: usize, pod: usize },
+    Leave {
+        unit: usize,
+        pod: usize,
+    },
     NextWave,
     Grow(NodeId),
 }
@@ -79,7 +108,8 @@ impl<'a, 'b> Run<'a, 'b> {
     }
 
     pub(super) fn admits(&self, unit: usize, birth: Birth) -> bool {
-        self.sim.units[unit].revision(birth.revision).refusal.is_none() && self.state.ledger.admits(self.sim.scene.charges(birth.class))
+        self.sim.units[unit].revision(birth.revision).refusal.is_none()
+            && self.state.ledger.admits(self.sim.scene.charges(birth.class))
     }
 
     fn create(&mut self, unit: usize, birth: Birth) {
@@ -170,16 +200,22 @@ impl<'a, 'b> Run<'a, 'b> {
         self.state.flocks[unit].pods[at] = pod;
         self.note(Action::Scheduled, &pod, alternatives);
         if let Some(resident) = pod.resident() {
-            for (claim, binding) in volume_binding::bindings_on(scene, self.board, pod.class, node).unwrap_or_default() {
+            for (claim, binding) in volume_binding::bindings_on(scene, self.board, pod.class, node).unwrap_or_default()
+            {
                 self.note_claim(unit, claim, binding);
                 self.board.bind(class.namespace, claim, binding);
             }
             self.board.add(resident, class);
         }
         // Being ready sooner only lets others act sooner, unless a disk is contested or the pod may be deleted first.
-        let is_contested = !class.claims.is_empty() && scene.mounts(pod.class).claims.iter().any(|mount| {
-            mount.one_node && self.board.members(&mount.sharers).any(|other| other.node != node || class.replacement() != Replacement::WhenGone)
-        });
+        let is_contested = !class.claims.is_empty()
+            && scene.mounts(pod.class).claims.iter().any(|mount| {
+                mount.one_node
+                    && self
+                        .board
+                        .members(&mount.sharers)
+                        .any(|other| other.node != node || class.replacement() != Replacement::WhenGone)
+            });
         if self.sim.units[unit].keeps(&pod) && !is_contested && self.can_start(&pod) {
             self.start(unit, at);
         }
@@ -194,7 +230,8 @@ impl<'a, 'b> Run<'a, 'b> {
             Start::Fails | Start::Lacks(_) => (Stage::Failing, Action::Failing),
         };
         if let Controller::Deployment(deployment) = &unit.controller {
-            flock.unseen += u32::from(stage == Stage::Ready && revision == deployment.newest && deployment.is_rolling(flock));
+            flock.unseen +=
+                u32::from(stage == Stage::Ready && revision == deployment.newest && deployment.is_rolling(flock));
         }
         let pod = self.restage(index, at, stage);
         self.note(action, &pod, None);
@@ -206,7 +243,9 @@ impl<'a, 'b> Run<'a, 'b> {
         self.state.flocks[unit].pods[at].node = node;
         let pod = self.state.flocks[unit].pods[at];
         // Nominees of lower priority lose their place.
-        for (id, class, nominated) in std::mem::take(&mut self.state.nominees).into_iter().filter(|(id, ..)| *id != pod.id) {
+        for (id, class, nominated) in
+            std::mem::take(&mut self.state.nominees).into_iter().filter(|(id, ..)| *id != pod.id)
+        {
             let is_outranked = nominated == node && scene.class(class).priority < scene.class(pod.class).priority;
             match self.sim.find(&self.state, id).filter(|_| is_outranked) {
                 Some((unit, at)) => self.state.flocks[unit].pods[at].node = NO_NODE,
@@ -240,7 +279,11 @@ impl<'a, 'b> Run<'a, 'b> {
         let (scene, wave) = (self.sim.scene, &self.sim.outage.waves[self.state.waves]);
         self.state.waves += 1;
         for &node in &wave.remove {
-            self.board.residents(node).to_vec().into_iter().for_each(|pod| self.board.remove(pod, scene.class(pod.class)));
+            self.board
+                .residents(node)
+                .to_vec()
+                .into_iter()
+                .for_each(|pod| self.board.remove(pod, scene.class(pod.class)));
             self.board.set_state(node, NodeState::Absent);
             self.note_node(Action::NodeRemoved, node);
         }

@@ -56,16 +56,25 @@ pub struct State {
 
 impl<'a> Sim<'a> {
     /// `units` ends with the bystanders.
-    pub fn new(scene: &'a Scene<'a>, units: Vec<Arc<Unit>>, watched: usize, outage: Outage, supply: &'a Supply) -> Self {
+    pub fn new(
+        scene: &'a Scene<'a>,
+        units: Vec<Arc<Unit>>,
+        watched: usize,
+        outage: Outage,
+        supply: &'a Supply,
+    ) -> Self {
         let mut applicants: Vec<_> = match outage.waves.is_empty() {
             true => units.iter().flat_map(|unit| unit.arrivals()).map(|(birth, _)| birth.class).collect(),
             false => units.iter().flat_map(|unit| unit.classes()).collect(),
         };
         applicants.sort_unstable();
         applicants.dedup();
-        let spreads = applicants.iter().flat_map(|class| scene.constraints(*class).spread.iter().chain(&scene.preferences(*class).spread));
+        let spreads = applicants
+            .iter()
+            .flat_map(|class| scene.constraints(*class).spread.iter().chain(&scene.preferences(*class).spread));
         let counted = spreads.flat_map(|spread| spread.classes.iter().copied()).collect();
-        let members = units.iter().enumerate().flat_map(|(index, unit)| unit.flock.pods.iter().map(move |pod| (pod.id, index)));
+        let members =
+            units.iter().enumerate().flat_map(|(index, unit)| unit.flock.pods.iter().map(move |pod| (pod.id, index)));
         let priorities = applicants.iter().map(|class| scene.class(*class).priority);
         let lowest_priority = priorities.fold(scene.twin.census.lowest_priority, i32::min);
         Self { scene, unit_of: members.collect(), units, watched, outage, supply, applicants, counted, lowest_priority }
@@ -74,14 +83,22 @@ impl<'a> Sim<'a> {
     /// Puts the units' pods on the board as their flocks have them, and gives the first moment of every run.
     pub fn begin(&self, board: &mut Board) -> State {
         self.set_stage(board);
-        let mut state = State { flocks: self.units.iter().map(|unit| unit.flock.clone()).collect(), ..State::default() };
+        let mut state =
+            State { flocks: self.units.iter().map(|unit| unit.flock.clone()).collect(), ..State::default() };
         for flock in &mut state.flocks {
             flock.fewest = flock.ready();
             let nominated = flock.pods.iter().filter(|pod| pod.stage == Stage::Pending && pod.node != NO_NODE);
             state.nominees.extend(nominated.map(|pod| (pod.id, pod.class, pod.node)));
             // Quota stops counting a pod that is still there after its grace period.
-            let newly_stuck = |pod: &&Member| pod.stage == Stage::Stuck && self.scene.twin.pod(pod.id).is_some_and(|pod| !self.scene.twin.is_overdue(pod));
-            flock.pods.iter().filter(newly_stuck).for_each(|pod| state.ledger.book(&self.scene.charges(pod.class).of_pod, -1));
+            let newly_stuck = |pod: &&Member| {
+                pod.stage == Stage::Stuck
+                    && self.scene.twin.pod(pod.id).is_some_and(|pod| !self.scene.twin.is_overdue(pod))
+            };
+            flock
+                .pods
+                .iter()
+                .filter(newly_stuck)
+                .for_each(|pod| state.ledger.book(&self.scene.charges(pod.class).of_pod, -1));
         }
         self.outage.vanished.iter().for_each(|pod| state.ledger.book(&self.scene.charges(pod.class).of_pod, -1));
         state
@@ -89,12 +106,16 @@ impl<'a> Sim<'a> {
 
     pub fn set_stage(&self, board: &mut Board) {
         self.outage.strike(self.scene, board);
-        self.units.iter().flat_map(|unit| &unit.flock.pods).filter_map(Member::resident).for_each(|pod| board.update(pod));
+        self.units
+            .iter()
+            .flat_map(|unit| &unit.flock.pods)
+            .filter_map(Member::resident)
+            .for_each(|pod| board.update(pod));
     }
 
     /// Whether anything of this unit can happen without its being preempted first.
     pub fn is_moving(&self, unit: usize) -> bool {
-        !self.units[unit].is_at_rest() || (unit < self.watched && !self.outage.waves.is_empty())
+        !self.units[unit].is_at_rest() || (!self.outage.waves.is_empty() && self.load(unit) > 0)
     }
 
     /// About how many times the scheduler places a pod of this unit.
@@ -114,7 +135,8 @@ impl<'a> Sim<'a> {
     }
 
     pub fn may_preempt(&self, class: ClassId) -> bool {
-        self.scene.class(class).priority > self.lowest_priority && crate::scheduler::preemption::may_preempt(self.scene, class)
+        self.scene.class(class).priority > self.lowest_priority
+            && crate::scheduler::preemption::may_preempt(self.scene, class)
     }
 
     /// The one node that a daemon is for, or [`NO_NODE`].
@@ -150,6 +172,8 @@ impl<'a> Sim<'a> {
         }
         let holds = |other: &&Resident| other.node != pod.node && other.standing != crate::model::Standing::Starting;
         let exclusive = self.scene.mounts(pod.class).claims.iter().filter(|mount| mount.one_node);
-        exclusive.into_iter().find_map(|mount| Some((mount.claim, *board.members(&mount.sharers).filter(holds).min_by_key(|other| other.pod)?)))
+        exclusive.into_iter().find_map(|mount| {
+            Some((mount.claim, *board.members(&mount.sharers).filter(holds).min_by_key(|other| other.pod)?))
+        })
     }
 }

@@ -60,7 +60,9 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn can_start(&self, pod: &Member) -> bool {
-        pod.stage == Stage::Starting && !self.sim.is_dead(self.board, pod.node) && self.sim.disk_holder(self.board, pod).is_none()
+        pod.stage == Stage::Starting
+            && !self.sim.is_dead(self.board, pod.node)
+            && self.sim.disk_holder(self.board, pod).is_none()
     }
 
     fn can_evict(&self, pod: &Member) -> bool {
@@ -79,7 +81,8 @@ impl Run<'_, '_> {
         let pods = &self.state.flocks[unit].pods;
         let mut found: Vec<usize> = Vec::new();
         for (at, pod) in pods.iter().enumerate().filter(|(_, pod)| pod.stage == Stage::Pending && !pod.is_doomed) {
-            let mut same_slot = found.iter().rev().map(|earlier| &pods[*earlier]).take_while(|earlier| earlier.slot == pod.slot);
+            let mut same_slot =
+                found.iter().rev().map(|earlier| &pods[*earlier]).take_while(|earlier| earlier.slot == pod.slot);
             if !same_slot.any(|earlier| (earlier.class, earlier.node, earlier.tag) == (pod.class, pod.node, pod.tag)) {
                 found.push(at);
             }
@@ -117,12 +120,17 @@ impl Run<'_, '_> {
             return choices.map(|binding| Act::Provision { unit, namespace, claim: mount.claim, binding }).collect();
         }
         let nominees = self.nominees_besides(&pod);
-        let applicant = Applicant { class: pod.class, target: self.sim.target(pod.class, pod.slot), nominees: &nominees };
+        let applicant =
+            Applicant { class: pod.class, target: self.sim.target(pod.class, pod.slot), nominees: &nominees };
         if pod.node != NO_NODE && scheduler::fits_on(scene, self.board, applicant, pod.node) {
             return vec![bind(pod.node)];
         }
         let nodes = self.best_nodes(applicant, picker);
-        if nodes.is_empty() { self.preemptions(unit, at, applicant, picker) } else { nodes.into_iter().map(bind).collect() }
+        if nodes.is_empty() {
+            self.preemptions(unit, at, applicant, picker)
+        } else {
+            nodes.into_iter().map(bind).collect()
+        }
     }
 
     fn best_nodes(&mut self, pod: Applicant<'_>, picker: &mut Picker<'_>) -> Vec<NodeId> {
@@ -145,17 +153,29 @@ impl Run<'_, '_> {
     fn preemptions(&mut self, unit: usize, at: usize, applicant: Applicant<'_>, picker: &mut Picker<'_>) -> Vec<Act> {
         let (scene, nominated) = (self.sim.scene, self.state.flocks[unit].pods[at].node);
         let priority = scene.class(applicant.class).priority;
-        let is_making_way = |other: &crate::model::Resident| other.standing == Standing::Terminating && scene.class(other.class).priority < priority;
-        if !self.sim.may_preempt(applicant.class) || (nominated != NO_NODE && self.board.residents(nominated).iter().any(is_making_way)) {
+        let is_making_way = |other: &crate::model::Resident| {
+            other.standing == Standing::Terminating && scene.class(other.class).priority < priority
+        };
+        if !self.sim.may_preempt(applicant.class)
+            || (nominated != NO_NODE && self.board.residents(nominated).iter().any(is_making_way))
+        {
             return Vec::new();
         }
         let choices = preemption::choices(scene, self.board, applicant, picker.below(scene.nodes().count()));
-        picker.work += if applicant.target == NO_NODE { 400 * scene.nodes().count().min(500) } else { 400 + scene.nodes().count() } as u64;
+        picker.work += if applicant.target == NO_NODE {
+            400 * scene.nodes().count().min(500)
+        } else {
+            400 + scene.nodes().count()
+        } as u64;
         picker.is_cut |= !choices.is_complete;
         if choices.best.is_empty() && nominated != NO_NODE {
             return vec![Act::Preempt { unit, pod: at, node: NO_NODE, victims: Vec::new() }];
         }
-        choices.best.into_iter().map(|found| Act::Preempt { unit, pod: at, node: found.node, victims: found.victims }).collect()
+        choices
+            .best
+            .into_iter()
+            .map(|found| Act::Preempt { unit, pod: at, node: found.node, victims: found.victims })
+            .collect()
     }
 
     /// The nodes that an autoscaler could add. It is asked only once nothing else can happen, so it adds no more than
@@ -168,7 +188,8 @@ impl Run<'_, '_> {
             return Vec::new();
         }
         let pending = self.state.flocks.iter().flat_map(|flock| &flock.pods).filter(|pod| pod.stage == Stage::Pending);
-        let mut classes: Vec<_> = pending.map(|pod| pod.class).filter(|class| !sim.scene.class(*class).is_daemon).collect();
+        let mut classes: Vec<_> =
+            pending.map(|pod| pod.class).filter(|class| !sim.scene.class(*class).is_daemon).collect();
         classes.sort_unstable();
         classes.dedup();
         picker.work += 60 * (spares.len() * classes.len()) as u64;

@@ -6,7 +6,10 @@ use crate::model::{Board, NodeId, NodeState, Resident, Scene, Standing};
 
 #[derive(Debug, Clone, Default)]
 pub struct Outage {
+    /// Sorted.
     pub lost: Vec<NodeId>,
+    /// The loss is of a place, not of machines that could be made again there.
+    pub loses_zone: bool,
     /// The lost nodes' objects are deleted, and with them these pods.
     pub is_deleted: bool,
     pub vanished: Vec<Resident>,
@@ -38,7 +41,9 @@ pub fn eviction_refusal(scene: &Scene<'_>, board: &Board, pod: &Resident) -> Opt
     match (pod.standing, scene.budgets(pod.class)) {
         (Standing::Starting | Standing::Terminating, _) | (_, []) => None,
         (Standing::Unready, _) if never_ran() => None,
-        (standing, [budget]) => (!budget.allows(board, standing == Standing::Ready)).then_some(EvictionRefusal::NoBudget),
+        (standing, [budget]) => {
+            (!budget.allows(board, standing == Standing::Ready)).then_some(EvictionRefusal::NoBudget)
+        }
         _ => Some(EvictionRefusal::SeveralBudgets),
     }
 }

@@ -53,7 +53,8 @@ impl<'a> Picker<'a> {
 
     /// Keeps `count` at random, those outside the favourite zone first.
     pub fn keep_away_from_favourite<T>(&mut self, choices: &mut Vec<T>, count: usize, node: impl Fn(&T) -> NodeId) {
-        let (mut outside, mut inside): (Vec<_>, Vec<_>) = choices.drain(..).partition(|choice| !self.favours(node(choice)));
+        let (mut outside, mut inside): (Vec<_>, Vec<_>) =
+            choices.drain(..).partition(|choice| !self.favours(node(choice)));
         for _ in 0..count {
             let pool = if outside.is_empty() { &mut inside } else { &mut outside };
             choices.push(pool.swap_remove(self.below(pool.len())));

@@ -53,7 +53,13 @@ impl Run<'_, '_> {
         self.push(|sim| {
             let name = sim.scene.nodes().get(node).name();
             let detail = sim.scene.nodes().addition(node).map(|added| format!("like {}", added.like));
-            Step { action, workload: None, subject: name, node: Some(name), detail: detail.filter(|_| action == Action::NodeAdded) }
+            Step {
+                action,
+                workload: None,
+                subject: name,
+                node: Some(name),
+                detail: detail.filter(|_| action == Action::NodeAdded),
+            }
         });
     }
 
@@ -66,7 +72,13 @@ impl Run<'_, '_> {
                     node.zone().map_or_else(|| format!("for {}", node.name()), |zone| format!("in {zone}"))
                 }
             };
-            Step { action: Action::Provisioned, workload: Some(sim.units[unit].key), subject: claim, node: None, detail: Some(detail) }
+            Step {
+                action: Action::Provisioned,
+                workload: Some(sim.units[unit].key),
+                subject: claim,
+                node: None,
+                detail: Some(detail),
+            }
         });
     }
 
@@ -80,9 +92,16 @@ impl Run<'_, '_> {
         sim.outage.cordoned.iter().for_each(|node| self.note_node(Action::NodeCordoned, *node));
         for pod in &sim.outage.vanished {
             let (workload, node) = (Some(sim.scene.class(pod.class).owner), sim.scene.nodes().name(pod.node));
-            self.push(|sim| Step { action: Action::Gone, workload, subject: sim.pod_name(pod.pod, pod.class), node, detail: None });
+            self.push(|sim| Step {
+                action: Action::Gone,
+                workload,
+                subject: sim.pod_name(pod.pod, pod.class),
+                node,
+                detail: None,
+            });
         }
-        for pod in sim.units.iter().flat_map(|unit| &unit.flock.pods).filter(|pod| sim.outage.lost.contains(&pod.node)) {
+        for pod in sim.units.iter().flat_map(|unit| &unit.flock.pods).filter(|pod| sim.outage.lost.contains(&pod.node))
+        {
             self.note(if pod.is_terminating() { Action::Terminating } else { Action::Failing }, pod, None);
         }
     }
@@ -96,7 +115,12 @@ impl Run<'_, '_> {
         }
         let mut tied = scheduler::feasible(scene, self.board, Applicant::of(pod.class));
         scheduler::keep_best(scene, self.board, pod.class, &mut tied);
-        let others: Vec<_> = tied.iter().filter(|node| **node != chosen).take(5).map(|node| scene.nodes().get(*node).name().as_str()).collect();
+        let others: Vec<_> = tied
+            .iter()
+            .filter(|node| **node != chosen)
+            .take(5)
+            .map(|node| scene.nodes().get(*node).name().as_str())
+            .collect();
         (!others.is_empty()).then(|| format!("tied with {}", others.join(", ")))
     }
 }

@@ -15,7 +15,9 @@ impl Builder<'_, '_> {
         let knows_nodes = self.twin.snapshot.header.has_all("Node");
         // Without the nodes, each pod stands for its own.
         let slot = |index, pod| if knows_nodes { daemon_slot(self.twin, pod) } else { NO_SLOT - 1 - index };
-        let members = (0..).zip(self.pods()).filter_map(|(index, (id, pod))| self.member(id, history.is_up_to_date(pod).into(), slot(index, pod)));
+        let members = (0..)
+            .zip(self.pods())
+            .filter_map(|(index, (id, pod))| self.member(id, history.is_up_to_date(pod).into(), slot(index, pod)));
         let mut flock = flock_of(members.collect());
 
         let spec = &admitted.class.spec;
@@ -23,13 +25,21 @@ impl Builder<'_, '_> {
         if !knows_nodes {
             controller.nodes = flock.active().map(|pod| pod.slot).collect();
         }
-        for id in nodes.ids().filter(|id| knows_nodes && nodes.addition(*id).is_none_or(|added| added.spare_of.is_none())) {
+        for id in
+            nodes.ids().filter(|id| knows_nodes && nodes.addition(*id).is_none_or(|added| added.spare_of.is_none()))
+        {
             let node = nodes.get(id);
             let bears = |effect| node.spec.taints.iter().all(|taint| taint.effect != effect || spec.tolerates(taint));
             let is_named = spec.node_name.is_none_or(|wanted| wanted == node.name());
             // An added node comes with copies of the daemons that its original has.
-            let has_copy = nodes.addition(id).is_some_and(|added| added.daemons.iter().any(|class| self.scene.class(*class).owner == key));
-            if is_named && !has_copy && spec.selects_node(node.name(), &node.metadata.labels) && bears(Effect::NoExecute) {
+            let has_copy = nodes
+                .addition(id)
+                .is_some_and(|added| added.daemons.iter().any(|class| self.scene.class(*class).owner == key));
+            if is_named
+                && !has_copy
+                && spec.selects_node(node.name(), &node.metadata.labels)
+                && bears(Effect::NoExecute)
+            {
                 if bears(Effect::NoSchedule) { &mut controller.nodes } else { &mut controller.suffered }.push(id);
             }
         }

@@ -9,7 +9,12 @@ use super::{Builder, same_template};
 pub const REVISION_LABEL: &str = "controller-revision-hash";
 
 pub fn runs_images_of(pod: &Pod, template: &Value) -> bool {
-    let runs = |wanted: &Value| pod.spec.containers.iter().any(|own| wanted["name"] == own.name.as_str() && wanted["image"] == own.image.as_str());
+    let runs = |wanted: &Value| {
+        pod.spec
+            .containers
+            .iter()
+            .any(|own| wanted["name"] == own.name.as_str() && wanted["image"] == own.image.as_str())
+    };
     template["spec"]["containers"].as_array().into_iter().flatten().all(runs)
 }
 
@@ -34,7 +39,9 @@ impl<'s> Builder<'s, '_> {
             (label.unwrap_or(stored.metadata.name), stored.value()["data"]["spec"]["template"].clone())
         };
         let revisions: Vec<_> = own.map(read).collect();
-        let labels_of = |wanted| revisions.iter().filter(|(_, made)| same_template(made, wanted)).map(|(label, _)| *label).collect();
+        let labels_of = |wanted| {
+            revisions.iter().filter(|(_, made)| same_template(made, wanted)).map(|(label, _)| *label).collect()
+        };
         let live_template = self.live_template().unwrap_or(&Value::Null);
         let is_changed = self.order.before.is_none() || !same_template(live_template, self.template());
         let mut live_labels: Vec<_> = labels_of(live_template);
@@ -43,7 +50,10 @@ impl<'s> Builder<'s, '_> {
         }
         let new_labels = is_changed.then(|| labels_of(self.template()));
         let history = History { revisions, live: self.order.before, live_template, live_labels, new_labels };
-        self.learn_injection(live_template, self.pods().filter(|(_, pod)| history.is_of_live_template(pod)).map(|(id, _)| id));
+        self.learn_injection(
+            live_template,
+            self.pods().filter(|(_, pod)| history.is_of_live_template(pod)).map(|(id, _)| id),
+        );
         history
     }
 }
@@ -52,7 +62,10 @@ impl History<'_> {
     fn is_of_live_template(&self, pod: &Pod) -> bool {
         let Some(live) = self.live else { return false };
         let generation = live["metadata"]["annotations"]["deprecated.daemonset.template.generation"].as_str();
-        match (pod.metadata.labels.find(REVISION_LABEL), pod.metadata.labels.find("pod-template-generation").zip(generation)) {
+        match (
+            pod.metadata.labels.find(REVISION_LABEL),
+            pod.metadata.labels.find("pod-template-generation").zip(generation),
+        ) {
             (Some(label), _) if !self.live_labels.is_empty() => self.live_labels.contains(&label),
             (_, Some((own, generation))) => own == generation,
             _ => runs_images_of(pod, self.live_template),

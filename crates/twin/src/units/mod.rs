@@ -86,9 +86,14 @@ pub fn build(scene: &mut Scene<'_>, order: Order<'_>) -> Result<Built, String> {
 
 /// For how long a pod stays on an unreachable node; `None` for ever.
 pub fn patience(spec: &PodSpec) -> Option<i64> {
-    let taint = Taint { key: name("node.kubernetes.io/unreachable"), value: Name::default(), effect: Effect::NoExecute };
+    let taint =
+        Taint { key: name("node.kubernetes.io/unreachable"), value: Name::default(), effect: Effect::NoExecute };
     let mut tolerating = spec.tolerations.iter().filter(|toleration| toleration.tolerates(&taint)).peekable();
-    if tolerating.peek().is_none() { Some(0) } else { tolerating.filter_map(|toleration| toleration.toleration_seconds).min() }
+    if tolerating.peek().is_none() {
+        Some(0)
+    } else {
+        tolerating.filter_map(|toleration| toleration.toleration_seconds).min()
+    }
 }
 
 /// A pod of the snapshot as a run first sees it; `None` for one that is about to vanish.
@@ -120,14 +125,21 @@ fn waits_for_disk(twin: &Twin<'_>, id: PodId, pod: &Pod) -> bool {
     let claims = &twin.census.classes[twin.census.class_of[id as usize]].claims;
     let holds_one = |other: &Pod| {
         let mut mounted = other.spec.volumes.iter().filter_map(|volume| volume.persistent_volume_claim);
-        other.node.is_some() && other.node != pod.node && !other.is_finished() && mounted.any(|claim| claims.contains(&claim.claim_name))
+        other.node.is_some()
+            && other.node != pod.node
+            && !other.is_finished()
+            && mounted.any(|claim| claims.contains(&claim.claim_name))
     };
-    Standing::of(pod) == Standing::Starting && !claims.is_empty() && twin.snapshot.pods_in(&pod.metadata.namespace).iter().any(holds_one)
+    Standing::of(pod) == Standing::Starting
+        && !claims.is_empty()
+        && twin.snapshot.pods_in(&pod.metadata.namespace).iter().any(holds_one)
 }
 
 /// The node that a DaemonSet's pod is on, or is meant for.
 pub fn daemon_slot(twin: &Twin<'_>, pod: &Pod) -> u32 {
-    let meant_for = || pod.spec.required_node_affinity()?.node_selector_terms.first()?.match_fields.first()?.values.first().copied();
+    let meant_for = || {
+        pod.spec.required_node_affinity()?.node_selector_terms.first()?.match_fields.first()?.values.first().copied()
+    };
     pod.node.or_else(meant_for).and_then(|node| twin.nodes.id(node)).unwrap_or(NO_SLOT)
 }
 
@@ -176,7 +188,10 @@ impl<'s, 'a> Builder<'s, 'a> {
     }
 
     fn admit(&self, controller: Option<ObjectKey>, template: &Value, labels: &Labels) -> Admitted {
-        admission::admit(self.scene, Submission { owner: self.order.key, controller, template, labels, injection: &self.injection })
+        admission::admit(
+            self.scene,
+            Submission { owner: self.order.key, controller, template, labels, injection: &self.injection },
+        )
     }
 
     /// Learns what webhooks add from these pods, which were made from this template.
@@ -195,7 +210,8 @@ impl<'s, 'a> Builder<'s, 'a> {
         let key = self.order.key;
         let lack = admission::missing_references(self.scene, key, template).into_iter().next();
         let is_supplied = || {
-            let is_new = |needed: &ObjectKey| self.scene.world.is_edited(needed) && self.twin.snapshot.get(needed).is_none();
+            let is_new =
+                |needed: &ObjectKey| self.scene.world.is_edited(needed) && self.twin.snapshot.get(needed).is_none();
             admission::needed_objects(key, template).iter().any(is_new)
                 || !admission::missing_references(&Scene::unchanged(self.twin), key, template).is_empty()
         };
@@ -210,7 +226,8 @@ impl<'s, 'a> Builder<'s, 'a> {
             waiting.for_each(|pod| pod.stage = Stage::Starting);
         }
         let is_on_live_node = |pod: &&Member| pod.node == NO_NODE || !self.twin.nodes.silent[pod.node as usize];
-        let own = pods.iter().filter(|pod| pod.revision == revision && pod.stage != Stage::Pending && !pod.is_terminating());
+        let own =
+            pods.iter().filter(|pod| pod.revision == revision && pod.stage != Stage::Pending && !pod.is_terminating());
         let mut bound = own.filter(is_on_live_node).peekable();
         match lack {
             Some(lack) => Start::Lacks(lack),

@@ -25,7 +25,8 @@ impl Builder<'_, '_> {
             return Err(format!("the controller {}, which manages this Job", spec.managed_by));
         }
         let status = if self.is_fresh() { Default::default() } else { workload.status.clone() };
-        let is_over = status.conditions.iter().any(|c| c.status == "True" && matches!(c.kind.as_str(), "Complete" | "Failed"));
+        let is_over =
+            status.conditions.iter().any(|c| c.status == "True" && matches!(c.kind.as_str(), "Complete" | "Failed"));
         let left = match spec.completions {
             _ if is_over || spec.paused => 0,
             Some(completions) => completions.saturating_sub(status.succeeded),
@@ -42,7 +43,8 @@ impl Builder<'_, '_> {
 
     pub(super) fn bare_pod(&mut self) -> Unit {
         let admitted = self.admit(None, self.template(), &Labels::default());
-        let desired = if self.is_fresh() { 1 } else { self.present().iter().filter(|pod| pod.is_active()).count() as u32 };
+        let desired =
+            if self.is_fresh() { 1 } else { self.present().iter().filter(|pod| pod.is_active()).count() as u32 };
         self.one_off(admitted, desired, self.order.is_hook)
     }
 
@@ -54,7 +56,14 @@ impl Builder<'_, '_> {
         };
         let revision = self.revision(admitted, start);
         let missing = (desired as usize).saturating_sub(pods.iter().filter(|pod| pod.is_active()).count());
-        let owed = revision.class.map_or_else(Vec::new, |class| vec![Birth { class, revision: 0, slot: NO_SLOT }; missing]);
-        Unit { key: self.order.key, controller: Controller::Keeper, revisions: vec![revision], desired, flock: Flock { owed, ..flock_of(pods) } }
+        let owed =
+            revision.class.map_or_else(Vec::new, |class| vec![Birth { class, revision: 0, slot: NO_SLOT }; missing]);
+        Unit {
+            key: self.order.key,
+            controller: Controller::Keeper,
+            revisions: vec![revision],
+            desired,
+            flock: Flock { owed, ..flock_of(pods) },
+        }
     }
 }

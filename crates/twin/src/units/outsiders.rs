@@ -18,7 +18,8 @@ pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pod
     let mut unsettled: BTreeSet<_> = restless.map(|id| twin.owner_of(*id as usize)).collect();
     // A workload whose pods are refused has no pod to show for it, and competes for the same quota.
     for namespace in named.iter().map(|key| key.namespace).collect::<BTreeSet<Name>>() {
-        let all = ["Deployment.apps", "StatefulSet.apps"].iter().flat_map(|kind| twin.snapshot.all_in(kind, &namespace));
+        let all =
+            ["Deployment.apps", "StatefulSet.apps"].iter().flat_map(|kind| twin.snapshot.all_in(kind, &namespace));
         let is_suspect = || !scene.quotas(namespace).is_empty() || scene.world.edits_kind("ServiceAccount");
         if twin.snapshot.header.has_all_in("Pod", &namespace) && is_suspect() {
             unsettled.extend(all.map(|stored| stored.key()).filter(|key| is_short(scene, key)));
@@ -28,7 +29,9 @@ pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pod
     let has_controller = |key: &&ObjectKey| is_workload(key) && !matches!(key.kind.as_str(), "Pod" | "Job");
     for &key in unsettled.difference(named).filter(has_controller).take(MOST_CONTROLLERS) {
         let Some(live) = scene.world.value(&key) else { continue };
-        if let Ok(outsider) = build(scene, Order { key, before: Some(&live), after: &live, is_hook: false, deleted_pods }) {
+        if let Ok(outsider) =
+            build(scene, Order { key, before: Some(&live), after: &live, is_hook: false, deleted_pods })
+        {
             built.insert(key);
             units.push(outsider.unit);
         }
@@ -39,7 +42,9 @@ pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pod
 
 fn is_short(scene: &Scene<'_>, key: &ObjectKey) -> bool {
     let sets = scene.twin.census.replica_sets.get(key).into_iter().flatten();
-    let wanted_by_sets: u32 = sets.map(|at| scene.scale_of(&scene.twin.snapshot.all("ReplicaSet.apps")[*at].key())).fold(0, u32::saturating_add);
+    let wanted_by_sets: u32 = sets
+        .map(|at| scene.scale_of(&scene.twin.snapshot.all("ReplicaSet.apps")[*at].key()))
+        .fold(0, u32::saturating_add);
     scene.scale_of(key).max(wanted_by_sets) as usize > scene.twin.pods_of(key).len()
 }
 

@@ -13,7 +13,18 @@ pub fn standing(scene: &Scene<'_>, key: ObjectKey) -> Unit {
     let members = twin.pods_of(&key).iter().filter_map(|&id| {
         let pod = twin.pod(id)?;
         let is_daemon = scene.class(twin.census.class_of[id as usize]).is_daemon;
-        member(twin, id, 0, if set.is_some() { ordinal(pod) } else if is_daemon { daemon_slot(twin, pod) } else { NO_SLOT })
+        member(
+            twin,
+            id,
+            0,
+            if set.is_some() {
+                ordinal(pod)
+            } else if is_daemon {
+                daemon_slot(twin, pod)
+            } else {
+                NO_SLOT
+            },
+        )
     });
     let mut flock = flock_of(members.collect());
     let desired = scene.scale_of(&key);
@@ -22,18 +33,28 @@ pub fn standing(scene: &Scene<'_>, key: ObjectKey) -> Unit {
         let is_sound = |pod: &&Member| matches!(pod.stage, Stage::Ready | Stage::Starting);
         if flock.pods.iter().any(|pod| pod.stage == Stage::Failing) {
             let sound: rustc_hash::FxHashSet<_> = flock.pods.iter().filter(is_sound).map(|pod| pod.class).collect();
-            flock.pods.iter_mut().for_each(|pod| pod.revision = u16::from(pod.stage == Stage::Failing && !sound.contains(&pod.class)));
+            flock
+                .pods
+                .iter_mut()
+                .for_each(|pod| pod.revision = u16::from(pod.stage == Stage::Failing && !sound.contains(&pod.class)));
         }
         let revisions = vec![Revision::default(), Revision { start: Start::Fails, ..Revision::default() }];
         return Unit { key, controller: Controller::Keeper, revisions, desired, flock };
     };
     let is_ordered = spec.pod_management_policy != "Parallel";
-    let controller = StatefulSet { first: spec.ordinals.start, is_ordered, is_on_delete: true, ..StatefulSet::default() };
+    let controller =
+        StatefulSet { first: spec.ordinals.start, is_ordered, is_on_delete: true, ..StatefulSet::default() };
     let all_fail = flock.pods.iter().any(|pod| pod.stage == Stage::Failing) && flock.ready() == 0;
     let revision = Revision {
         by_ordinal: flock.pods.iter().map(|pod| (pod.slot, pod.class)).collect(),
         start: if all_fail { Start::Fails } else { Start::Serves },
         ..Revision::default()
     };
-    Unit { key, controller: Controller::StatefulSet(controller), revisions: vec![revision], desired: desired.min(1 << 16), flock }
+    Unit {
+        key,
+        controller: Controller::StatefulSet(controller),
+        revisions: vec![revision],
+        desired: desired.min(1 << 16),
+        flock,
+    }
 }

@@ -23,7 +23,8 @@ impl Builder<'_, '_> {
             return Err(format!("a StatefulSet of more than {MOST_REPLICAS} replicas is not simulated"));
         }
         let history = self.history();
-        let members = self.pods().filter_map(|(id, pod)| self.member(id, history.is_up_to_date(pod).into(), ordinal(pod)));
+        let members =
+            self.pods().filter_map(|(id, pod)| self.member(id, history.is_up_to_date(pod).into(), ordinal(pod)));
         let mut pods: Vec<_> = members.collect();
         let current = history.current().filter(|(_, template)| !same_template(template, self.template()));
         let controller = StatefulSet {
@@ -33,7 +34,8 @@ impl Builder<'_, '_> {
             is_on_delete: spec.strategy.kind == "OnDelete",
             current: current.is_none().into(),
         };
-        let held_back = pods.iter().filter(|pod| pod.revision == 0 && pod.is_active() && !controller.updates(pod.slot)).count();
+        let held_back =
+            pods.iter().filter(|pod| pod.revision == 0 && pod.is_active() && !controller.updates(pod.slot)).count();
         if held_back > 0 && controller.is_on_delete {
             self.holdback = Some(on_delete(held_back));
         }
@@ -49,24 +51,45 @@ impl Builder<'_, '_> {
         };
         let start = self.judge_start(self.template(), 1, &mut pods);
         let update = self.ordinals(workload, self.template(), history.label(key.name), split..end, start);
-        Ok(Unit { key, controller: Controller::StatefulSet(controller), revisions: vec![outdated, update], desired, flock: flock_of(pods) })
+        Ok(Unit {
+            key,
+            controller: Controller::StatefulSet(controller),
+            revisions: vec![outdated, update],
+            desired,
+            flock: flock_of(pods),
+        })
     }
 
-    fn ordinals(&mut self, workload: &Workload, template: &Value, label: Name, ordinals: Range<u32>, start: Start) -> Revision {
+    fn ordinals(
+        &mut self,
+        workload: &Workload,
+        template: &Value,
+        label: Name,
+        ordinals: Range<u32>,
+        start: Start,
+    ) -> Revision {
         let key = self.order.key;
         let Admitted { class: common, refusal } = self.admit(Some(key), template, &labels([(REVISION_LABEL, &label)]));
         let mut revision = Revision { refusal, start, ..Revision::default() };
         for ordinal in ordinals {
             let pod_name = format!("{}-{ordinal}", key.name);
-            let mut own = labels([("statefulset.kubernetes.io/pod-name", &pod_name), ("apps.kubernetes.io/pod-index", &ordinal.to_string())]);
+            let mut own = labels([
+                ("statefulset.kubernetes.io/pod-name", &pod_name),
+                ("apps.kubernetes.io/pod-index", &ordinal.to_string()),
+            ]);
             own.merge(&common.labels, |own, _| own);
             let mut spec = PodSpec::clone(&common.spec);
             for claim in &workload.spec.volume_claim_templates {
                 let (volume, claim_name) = (claim.metadata.name, name(&format!("{}-{pod_name}", claim.metadata.name)));
                 spec.volumes.retain(|other| other.name != volume);
-                spec.volumes.push(Volume { name: volume, persistent_volume_claim: Some(ClaimReference { claim_name }), ..Volume::default() });
+                spec.volumes.push(Volume {
+                    name: volume,
+                    persistent_volume_claim: Some(ClaimReference { claim_name }),
+                    ..Volume::default()
+                });
                 let promised = Claim { metadata: claim.metadata.clone(), spec: claim.spec.clone(), ..Claim::default() };
-                self.scene.promise_claim(ObjectKey::new("PersistentVolumeClaim", &key.namespace, &claim_name), promised);
+                self.scene
+                    .promise_claim(ObjectKey::new("PersistentVolumeClaim", &key.namespace, &claim_name), promised);
             }
             revision.by_ordinal.insert(ordinal, self.scene.add_class(Class::new(key, Some(key), own, Arc::new(spec))));
         }
@@ -76,5 +99,8 @@ impl Builder<'_, '_> {
 
 pub fn on_delete(outdated: usize) -> (&'static str, String) {
     let pods = crate::words::count(outdated, "outdated pod");
-    ("on-delete", format!("its update strategy is OnDelete, so someone has to delete its {pods} for the change to take effect"))
+    (
+        "on-delete",
+        format!("its update strategy is OnDelete, so someone has to delete its {pods} for the change to take effect"),
+    )
 }

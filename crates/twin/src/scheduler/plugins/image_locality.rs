@@ -21,5 +21,8 @@ pub fn scores(nodes: &Nodes<'_>, spec: &PodSpec) -> Vec<u8> {
         holders.iter().for_each(|node| bytes[*node as usize] = bytes[*node as usize].saturating_add(credit));
     }
     let most = MOST_BYTES_A_CONTAINER * spec.all_containers().count() as i64;
-    bytes.into_iter().map(|held| (100 * (held.clamp(LEAST_BYTES, most) - LEAST_BYTES) / (most - LEAST_BYTES)) as u8).collect()
+    bytes
+        .into_iter()
+        .map(|held| (100 * (held.clamp(LEAST_BYTES, most) - LEAST_BYTES) / (most - LEAST_BYTES)) as u8)
+        .collect()
 }

@@ -65,7 +65,11 @@ impl PodRules {
                 }
                 match rules.repulsions.iter_mut().find(|r| r.term.is_none() && in_topology(r)) {
                     Some(repulsion) => repulsion.classes.push(watcher),
-                    None => rules.repulsions.push(Repulsion { term: None, topology: topology(term), classes: vec![watcher] }),
+                    None => rules.repulsions.push(Repulsion {
+                        term: None,
+                        topology: topology(term),
+                        classes: vec![watcher],
+                    }),
                 }
             }
         }
@@ -91,7 +95,9 @@ pub fn filter(board: &Board, rules: &PodRules, sieve: &mut Sieve<'_>) {
     // The first pod of a group that only wants its own company may go anywhere that has the labels.
     let is_first = rules.is_own_companion && !held.iter().flatten().any(|held| *held);
     for (topology, held) in rules.together_in.iter().zip(&held) {
-        sieve.keep(Reason::PodAffinity, |node| at(held, topology, node) || (is_first && topology.domain(node).is_some()));
+        sieve.keep(Reason::PodAffinity, |node| {
+            at(held, topology, node) || (is_first && topology.domain(node).is_some())
+        });
     }
     for (index, Repulsion { term, topology, classes }) in rules.repulsions.iter().enumerate() {
         let held = occupied(board, topology, classes);
@@ -102,20 +108,27 @@ pub fn filter(board: &Board, rules: &PodRules, sieve: &mut Sieve<'_>) {
 
 fn preferred_terms(affinity: &Affinity) -> impl Iterator<Item = (&PodAffinityTerm, i32)> {
     let sides = [(&affinity.pod_affinity, 1), (&affinity.pod_anti_affinity, -1)].into_iter();
-    sides.flat_map(|(side, sign)| side.preferred.iter().map(move |t| (&t.pod_affinity_term, sign * t.weight.clamp(0, 100))))
+    sides.flat_map(|(side, sign)| {
+        side.preferred.iter().map(move |t| (&t.pod_affinity_term, sign * t.weight.clamp(0, 100)))
+    })
 }
 
 pub fn attractions(scene: &Scene<'_>, id: ClassId) -> Vec<Attraction> {
     let class = scene.class(id);
     let hard_weight = scene.twin.profile.settings(&class.spec).hard_affinity_weight;
-    let attraction =
-        |term: &PodAffinityTerm, classes, weight| Attraction { topology: scene.nodes().topology(term.topology_key), classes, weight };
+    let attraction = |term: &PodAffinityTerm, classes, weight| Attraction {
+        topology: scene.nodes().topology(term.topology_key),
+        classes,
+        weight,
+    };
     let own = class.spec.affinity.iter().flat_map(|affinity| preferred_terms(affinity));
-    let mut all: Vec<_> = own.map(|(term, weight)| attraction(term, scene.select_by_term(class, term), weight)).collect();
+    let mut all: Vec<_> =
+        own.map(|(term, weight)| attraction(term, scene.select_by_term(class, term), weight)).collect();
     for watcher in scene.watchers(class) {
         let holder = scene.class(watcher);
         let Some(affinity) = &holder.spec.affinity else { continue };
-        let terms = preferred_terms(affinity).chain(affinity.pod_affinity.required.iter().map(|term| (term, hard_weight)));
+        let terms =
+            preferred_terms(affinity).chain(affinity.pod_affinity.required.iter().map(|term| (term, hard_weight)));
         for (term, weight) in terms.filter(|(term, _)| scene.term_matches(holder, term, class)) {
             match all.iter_mut().find(|other| other.topology.key == term.topology_key && other.weight == weight) {
                 Some(same) => same.classes.push(watcher),
@@ -133,7 +146,10 @@ pub fn score(board: &Board, attractions: &[Attraction], nodes: &[NodeId], tally:
     let mut raw = vec![0i64; nodes.len()];
     for Attraction { topology, classes, weight } in attractions {
         let mut by_domain = vec![0i64; topology.values.len() + 1];
-        board.members(classes).filter_map(|pod| topology.domain(pod.node)).for_each(|d| by_domain[d] += i64::from(*weight));
+        board
+            .members(classes)
+            .filter_map(|pod| topology.domain(pod.node))
+            .for_each(|d| by_domain[d] += i64::from(*weight));
         raw.iter_mut().zip(nodes).for_each(|(sum, node)| *sum += at(&by_domain, topology, *node));
     }
     let (least, most) = raw.iter().fold((i64::MAX, i64::MIN), |(least, most), raw| (least.min(*raw), most.max(*raw)));

@@ -7,7 +7,9 @@ use crate::model::{Class, ClassId, Scene};
 pub fn clash(a: &Port, b: &Port) -> bool {
     let protocol = |port: &Port| if port.protocol.is_empty() { "TCP" } else { port.protocol.as_str() };
     let is_wildcard = |port: &Port| port.host_ip.is_empty() || port.host_ip == "0.0.0.0";
-    a.host_port == b.host_port && protocol(a) == protocol(b) && (is_wildcard(a) || is_wildcard(b) || a.host_ip == b.host_ip)
+    a.host_port == b.host_port
+        && protocol(a) == protocol(b)
+        && (is_wildcard(a) || is_wildcard(b) || a.host_ip == b.host_ip)
 }
 
 /// The classes that cannot share a node with `class`, sorted.

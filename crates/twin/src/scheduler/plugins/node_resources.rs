@@ -84,7 +84,11 @@ pub fn shortages(scene: &Scene<'_>, board: &Board, class: ClassId, node: NodeId)
         let (wanted, free) = sizing.standard(index);
         Shortage { resource: name(RESOURCE_NAMES.get(index).unwrap_or(&"pods")), wanted, free }
     });
-    let scalars = sizing.demand.scalars.iter().map(|&(resource, wanted)| Shortage { resource, wanted, free: sizing.free(resource) });
+    let scalars = sizing.demand.scalars.iter().map(|&(resource, wanted)| Shortage {
+        resource,
+        wanted,
+        free: sizing.free(resource),
+    });
     standard.chain(scalars).filter(|shortage| is_short(shortage.wanted, shortage.free)).collect()
 }
 
@@ -136,7 +140,9 @@ impl Sizing<'_> {
             Some(index @ (0 | 1)) if padded => {
                 Level { capacity: allocatable[index], used: usage.weighed[index], wanted: self.demand.scored[index] }
             }
-            Some(index) => Level { capacity: allocatable[index], used: usage.amounts[index], wanted: self.demand.amounts[index] },
+            Some(index) => {
+                Level { capacity: allocatable[index], used: usage.amounts[index], wanted: self.demand.amounts[index] }
+            }
             None if is_scalar(&resource) && self.demand.scalar(resource) > 0 => Level {
                 capacity: self.scene.nodes().scalar(self.node, resource),
                 used: self.scalar_used(resource),
@@ -151,7 +157,12 @@ impl Sizing<'_> {
         let fits = (0..4).map(|index| self.standard(index)).all(|(wanted, free)| !is_short(wanted, free))
             && self.demand.scalars.iter().all(|&(resource, wanted)| !is_short(wanted, self.free(resource)));
         match fits {
-            true => Entry { stamp, fits, allocation: self.allocation(settings) as u8, balance: self.balance(settings) as u8 },
+            true => Entry {
+                stamp,
+                fits,
+                allocation: self.allocation(settings) as u8,
+                balance: self.balance(settings) as u8,
+            },
             false => Entry { stamp, ..Entry::default() },
         }
     }
@@ -179,16 +190,19 @@ impl Sizing<'_> {
     }
 
     fn balance(&self, settings: &Settings) -> i64 {
-        let levels: SmallVec<[Level; 4]> = settings.balanced_resources.iter().filter_map(|r| self.level(*r, false)).collect();
+        let levels: SmallVec<[Level; 4]> =
+            settings.balanced_resources.iter().filter_map(|r| self.level(*r, false)).collect();
         let evenness = |with_pod: bool| {
             let taken = |level: &Level| level.used.saturating_add(if with_pod { level.wanted } else { 0 });
-            let shares: SmallVec<[f64; 4]> = levels.iter().map(|l| (taken(l) as f64 / l.capacity as f64).min(1.0)).collect();
+            let shares: SmallVec<[f64; 4]> =
+                levels.iter().map(|l| (taken(l) as f64 / l.capacity as f64).min(1.0)).collect();
             let deviation = match shares[..] {
                 [] | [_] => 0.0,
                 [a, b] => ((a - b) / 2.0).abs(),
                 _ => {
                     let mean = shares.iter().sum::<f64>() / shares.len() as f64;
-                    (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / shares.len() as f64).sqrt()
+                    (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / shares.len() as f64)
+                        .sqrt()
                 }
             };
             ((1.0 - deviation) * 100.0) as i64

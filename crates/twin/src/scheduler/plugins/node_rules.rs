@@ -74,16 +74,22 @@ impl NodeRules {
                 && match spec.node_name {
                     // The scheduler never sees such a pod, and the kubelet heeds only NoExecute.
                     Some(wanted) => {
-                        wanted == node.name() && node.spec.taints.iter().all(|t| t.effect != Effect::NoExecute || spec.tolerates(t))
+                        wanted == node.name()
+                            && node.spec.taints.iter().all(|t| t.effect != Effect::NoExecute || spec.tolerates(t))
                     }
                     None => tolerated[id as usize] && (tolerates_cordon || !node.spec.unschedulable),
                 }
         });
         let dislikes = scores(&|node| {
-            node.spec.taints.iter().filter(|taint| taint.effect == Effect::PreferNoSchedule && !spec.tolerates(taint)).count() as i32
+            node.spec
+                .taints
+                .iter()
+                .filter(|taint| taint.effect == Effect::PreferNoSchedule && !spec.tolerates(taint))
+                .count() as i32
         });
         let likes = scores(&|node| {
-            let matching = affinity.preferred.iter().filter(|term| term.preference.matches(node.name(), &node.metadata.labels));
+            let matching =
+                affinity.preferred.iter().filter(|term| term.preference.matches(node.name(), &node.metadata.labels));
             matching.map(|term| term.weight.clamp(0, 100)).sum()
         });
         Self {
@@ -118,7 +124,8 @@ impl NodeRules {
 fn named_nodes(selector: &NodeSelector) -> Option<Vec<Name>> {
     let mut names = Vec::new();
     for term in &selector.node_selector_terms {
-        let mut lists = term.match_fields.iter().filter(|field| field.operator == Operator::In).map(|field| &field.values);
+        let mut lists =
+            term.match_fields.iter().filter(|field| field.operator == Operator::In).map(|field| &field.values);
         let first = lists.next()?;
         names.extend(first.iter().filter(|name| lists.clone().all(|list| list.contains(name))));
     }

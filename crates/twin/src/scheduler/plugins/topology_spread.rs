@@ -58,9 +58,12 @@ pub fn constraints(scene: &Scene<'_>, id: ClassId, hard: bool) -> Vec<Spread> {
 
 fn own_selector(class: &Class, constraint: &SpreadConstraint) -> Option<Vec<Requirement>> {
     let mut requirements = constraint.label_selector.as_ref()?.requirements();
-    requirements.extend(constraint.match_label_keys.iter().filter_map(|&key| {
-        Some(Requirement { key, operator: Operator::In, values: vec![class.labels.get(key)?] })
-    }));
+    requirements.extend(
+        constraint
+            .match_label_keys
+            .iter()
+            .filter_map(|&key| Some(Requirement { key, operator: Operator::In, values: vec![class.labels.get(key)?] })),
+    );
     Some(requirements)
 }
 
@@ -99,7 +102,12 @@ impl Spread {
 
     pub fn eligible_domains<'a>(&'a self, board: &'a Board, rules: &'a NodeRules) -> impl Iterator<Item = usize> + 'a {
         let has_eligible = move |members: &[NodeId]| members.iter().any(|node| self.is_eligible(board, rules, *node));
-        self.topology.members.iter().enumerate().filter(move |(_, members)| has_eligible(members)).map(|(domain, _)| domain)
+        self.topology
+            .members
+            .iter()
+            .enumerate()
+            .filter(move |(_, members)| has_eligible(members))
+            .map(|(domain, _)| domain)
     }
 
     /// Pods by domain, and in the last place those on nodes without the label.
@@ -142,8 +150,10 @@ pub fn filter(board: &Board, constraints: &Constraints, sieve: &mut Sieve<'_>) {
 
 pub fn score(board: &Board, rules: &NodeRules, spreads: &[Spread], nodes: &[NodeId], tally: &mut Tally<'_>) {
     let Some(first) = spreads.first() else { return };
-    let is_placed = |node: &NodeId| first.required.iter().all(|topology| topology.domain_of[*node as usize] != NO_DOMAIN);
-    let filtered: Option<Vec<_>> = (!nodes.iter().all(is_placed)).then(|| nodes.iter().copied().filter(is_placed).collect());
+    let is_placed =
+        |node: &NodeId| first.required.iter().all(|topology| topology.domain_of[*node as usize] != NO_DOMAIN);
+    let filtered: Option<Vec<_>> =
+        (!nodes.iter().all(is_placed)).then(|| nodes.iter().copied().filter(is_placed).collect());
     let scored = filtered.as_deref().unwrap_or(nodes);
 
     let mut crowding = vec![0.0; scored.len()];
@@ -156,7 +166,8 @@ pub fn score(board: &Board, rules: &NodeRules, spreads: &[Spread], nodes: &[Node
     };
     // There are few distinct values, and a division for each node would be most of the cost.
     let table: Vec<i32> = (least..=most).take(nodes.len()).map(normalise).collect();
-    let mut scores = rounded.iter().map(|raw| table.get((raw - least) as usize).copied().unwrap_or_else(|| normalise(*raw)));
+    let mut scores =
+        rounded.iter().map(|raw| table.get((raw - least) as usize).copied().unwrap_or_else(|| normalise(*raw)));
     match filtered {
         None => tally.add(Plugin::PodTopologySpread, scores),
         Some(_) => {

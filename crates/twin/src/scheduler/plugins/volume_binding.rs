@@ -12,26 +12,38 @@ const NO_ROOM: &str = "node(s) did not have enough free storage";
 const DANGLING: &str = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)";
 
 /// The claims of a class that have no volume yet, in this run.
-pub fn unbound<'a>(scene: &'a Scene<'_>, board: &'a Board, class: ClassId) -> impl Iterator<Item = (&'a Mount, &'a Supply)> {
+pub fn unbound<'a>(
+    scene: &'a Scene<'_>,
+    board: &'a Board,
+    class: ClassId,
+) -> impl Iterator<Item = (&'a Mount, &'a Supply)> {
     let namespace = scene.class(class).namespace;
     let mounts = if scene.class(class).mount_count() == 0 { &[][..] } else { &scene.mounts(class).claims };
     mounts.iter().filter_map(move |mount| match &mount.need {
-        Need::Unbound(supply) if mount.is_ephemeral || board.binding(namespace, mount.claim).is_none() => Some((mount, &**supply)),
+        Need::Unbound(supply) if mount.is_ephemeral || board.binding(namespace, mount.claim).is_none() => {
+            Some((mount, &**supply))
+        }
         _ => None,
     })
 }
 
 /// Those of them that must be bound before the pod can be placed.
-pub fn awaited<'a>(scene: &'a Scene<'_>, board: &'a Board, class: ClassId) -> impl Iterator<Item = (&'a Mount, &'a Supply)> {
+pub fn awaited<'a>(
+    scene: &'a Scene<'_>,
+    board: &'a Board,
+    class: ClassId,
+) -> impl Iterator<Item = (&'a Mount, &'a Supply)> {
     let is_supplied = |supply: &Supply| supply.provisioner.is_some() || !supply.volumes.is_empty();
-    unbound(scene, board, class).filter(move |(mount, supply)| supply.is_immediate && !(mount.is_ephemeral && is_supplied(supply)))
+    unbound(scene, board, class)
+        .filter(move |(mount, supply)| supply.is_immediate && !(mount.is_ephemeral && is_supplied(supply)))
 }
 
 pub fn refusal_of_all(scene: &Scene<'_>, board: &Board, class: ClassId) -> Option<String> {
     if scene.class(class).mount_count() == 0 {
         return None;
     }
-    let waiting = || awaited(scene, board, class).next().map(|_| "pod has unbound immediate PersistentVolumeClaims".to_owned());
+    let waiting =
+        || awaited(scene, board, class).next().map(|_| "pod has unbound immediate PersistentVolumeClaims".to_owned());
     scene.mounts(class).refusal.as_ref().map(|(_, why)| why.clone()).or_else(waiting)
 }
 
@@ -41,7 +53,12 @@ fn is_free(board: &Board, volume: &PersistentVolume) -> bool {
 
 fn reaches(scene: &Scene<'_>, volume: &PersistentVolume, node: NodeId) -> bool {
     let node = scene.nodes().get(node);
-    volume.spec.node_affinity.required.as_ref().is_none_or(|selector| selector.matches(node.name(), &node.metadata.labels))
+    volume
+        .spec
+        .node_affinity
+        .required
+        .as_ref()
+        .is_none_or(|selector| selector.matches(node.name(), &node.metadata.labels))
 }
 
 fn domain_of(scene: &Scene<'_>, supply: &Supply, node: NodeId) -> Vec<Option<Name>> {
@@ -68,7 +85,12 @@ pub fn immediate_choices(scene: &Scene<'_>, board: &Board, supply: &Supply) -> V
 }
 
 /// How the claims that wait for their pod would be bound on this node, or why they cannot be.
-pub fn bindings_on(scene: &Scene<'_>, board: &Board, class: ClassId, node: NodeId) -> Result<Vec<(Name, Binding)>, &'static str> {
+pub fn bindings_on(
+    scene: &Scene<'_>,
+    board: &Board,
+    class: ClassId,
+    node: NodeId,
+) -> Result<Vec<(Name, Binding)>, &'static str> {
     let host = scene.nodes().get(node);
     let mut chosen: Vec<(Name, Binding)> = Vec::new();
     for (mount, supply) in unbound(scene, board, class) {
@@ -77,15 +99,18 @@ pub fn bindings_on(scene: &Scene<'_>, board: &Board, class: ClassId, node: NodeI
             supply.selected_node.is_none() && !is_chosen && is_free(board, volume) && reaches(scene, volume, node)
         };
         let has_room = |room: &Vec<objects::api::StorageCapacity>| {
-            room.iter().any(|report| report.node_topology.as_ref().is_some_and(|where_| where_.matches(&host.metadata.labels)))
+            room.iter()
+                .any(|report| report.node_topology.as_ref().is_some_and(|where_| where_.matches(&host.metadata.labels)))
         };
         let binding = match (supply.volumes.iter().find(is_usable), &supply.provisioner) {
             _ if supply.selected_node.is_some_and(|selected| selected != host.name()) => return Err(NO_VOLUME),
             (Some(volume), _) => Binding::Volume(volume.metadata.name),
-            (None, Some(class)) if class.allows(&host.metadata.labels) => match supply.room.as_ref().is_none_or(has_room) {
-                true => Binding::ProvisionedAt(node),
-                false => return Err(NO_ROOM),
-            },
+            (None, Some(class)) if class.allows(&host.metadata.labels) => {
+                match supply.room.as_ref().is_none_or(has_room) {
+                    true => Binding::ProvisionedAt(node),
+                    false => return Err(NO_ROOM),
+                }
+            }
             (None, _) => return Err(NO_VOLUME),
         };
         if !mount.is_ephemeral {
@@ -101,7 +126,9 @@ pub fn is_reachable(scene: &Scene<'_>, board: &Board, namespace: Name, mount: &M
         Need::Bound(volume) => reaches(scene, volume, node),
         Need::Dangling => true,
         Need::Unbound(supply) => match board.binding(namespace, mount.claim).filter(|_| !mount.is_ephemeral) {
-            Some(Binding::Volume(chosen)) => supply.volumes.iter().any(|v| v.metadata.name == chosen && reaches(scene, v, node)),
+            Some(Binding::Volume(chosen)) => {
+                supply.volumes.iter().any(|v| v.metadata.name == chosen && reaches(scene, v, node))
+            }
             Some(Binding::ProvisionedAt(home)) => domain_of(scene, supply, home) == domain_of(scene, supply, node),
             None => true,
         },

@@ -9,7 +9,10 @@ fn clash(a: &Volume, b: &Volume) -> bool {
     let same = |a: Option<InlineDisk>, b: Option<InlineDisk>, readers_share: bool| {
         a.zip(b).is_some_and(|(a, b)| a.id == b.id && !(readers_share && a.read_only && b.read_only))
     };
-    same(a.aws_disk, b.aws_disk, false) || same(a.gce_disk, b.gce_disk, true) || same(a.iscsi, b.iscsi, true) || same(a.rbd, b.rbd, true)
+    same(a.aws_disk, b.aws_disk, false)
+        || same(a.gce_disk, b.gce_disk, true)
+        || same(a.iscsi, b.iscsi, true)
+        || same(a.rbd, b.rbd, true)
 }
 
 /// The classes that cannot share a node with `class`, sorted.

@@ -87,15 +87,23 @@ impl Mounts {
                 mounts.refusal = Some((claim_name, format!("persistentvolumeclaim {:?} {why}", claim_name.as_str())));
             }
             if let Some(mut mount) = claim.and_then(|claim| Mount::of(scene, key, &claim)) {
-                mount.sharers = scene.tables().iter().flat_map(|table| table.mounting(key.namespace, key.name)).copied().collect();
+                mount.sharers =
+                    scene.tables().iter().flat_map(|table| table.mounting(key.namespace, key.name)).copied().collect();
                 mounts.claims.push(mount);
             }
         }
         for volume in &class.spec.volumes {
-            let Some(template) = volume.ephemeral.as_ref().map(|ephemeral| &ephemeral.volume_claim_template) else { continue };
+            let Some(template) = volume.ephemeral.as_ref().map(|ephemeral| &ephemeral.volume_claim_template) else {
+                continue;
+            };
             let claim = Claim { spec: template.spec.clone(), ..Claim::default() };
             let mount = Mount::of(scene, ObjectKey::new(CLAIM, &class.namespace, &volume.name), &claim);
-            mounts.claims.extend(mount.map(|mount| Mount { is_ephemeral: true, one_node: false, one_pod: false, ..mount }));
+            mounts.claims.extend(mount.map(|mount| Mount {
+                is_ephemeral: true,
+                one_node: false,
+                one_pod: false,
+                ..mount
+            }));
         }
         mounts
     }
@@ -170,30 +178,42 @@ impl Supply {
             Some(class) => scene.world.get::<StorageClass>(&ObjectKey::new(CLASS, "", &class)),
             None => default_class(scene),
         };
-        if class.is_none() && stated != Some(Name::default()) && !scene.world.has_all_for("new claims", CLASS, Name::default()) {
+        if class.is_none()
+            && stated != Some(Name::default())
+            && !scene.world.has_all_for("new claims", CLASS, Name::default())
+        {
             return None;
         }
         let class_name = stated.or(class.as_ref().map(|class| class.metadata.name)).unwrap_or_default();
-        let of_class: Vec<_> = all_volumes(scene).into_iter().filter(|v| v.spec.storage_class_name == class_name).collect();
+        let of_class: Vec<_> =
+            all_volumes(scene).into_iter().filter(|v| v.spec.storage_class_name == class_name).collect();
         let is_reserved = |volume: &PersistentVolume| {
             volume.spec.claim_ref.as_ref().is_some_and(|holder| {
-                (holder.namespace, holder.name) == (key.namespace, key.name) && (holder.uid.is_empty() || holder.uid == claim.metadata.uid)
+                (holder.namespace, holder.name) == (key.namespace, key.name)
+                    && (holder.uid.is_empty() || holder.uid == claim.metadata.uid)
             })
         };
         let mut volumes: Vec<_> = of_class.iter().filter(|volume| is_reserved(volume)).cloned().collect();
-        let can_provision = |class: &StorageClass| class.provisioner != "kubernetes.io/no-provisioner" && claim.spec.selector.is_none();
+        let can_provision =
+            |class: &StorageClass| class.provisioner != "kubernetes.io/no-provisioner" && claim.spec.selector.is_none();
         let provisioner = class.clone().filter(|class| volumes.is_empty() && can_provision(class));
         if volumes.is_empty() {
             volumes = of_class.iter().filter(|volume| would_do(volume, &claim.spec)).cloned().collect();
             volumes.sort_by_key(|volume| (volume.spec.capacity.find("storage"), volume.metadata.name));
         }
-        if provisioner.is_none() && volumes.is_empty() && !scene.world.has_all_for("new claims", "PersistentVolume", Name::default()) {
+        if provisioner.is_none()
+            && volumes.is_empty()
+            && !scene.world.has_all_for("new claims", "PersistentVolume", Name::default())
+        {
             return None;
         }
         Some(Self {
             is_immediate: !class.is_some_and(|class| class.waits_for_consumer()),
             volumes,
-            topology_keys: provisioner.as_ref().map(|class| topology_keys(scene, class, &of_class, &claim.spec)).unwrap_or_default(),
+            topology_keys: provisioner
+                .as_ref()
+                .map(|class| topology_keys(scene, class, &of_class, &claim.spec))
+                .unwrap_or_default(),
             room: provisioner.as_ref().and_then(|class| reported_room(scene, class, size_of(&claim.spec))),
             provisioner,
             selected_node: annotation("volume.kubernetes.io/selected-node"),
@@ -226,17 +246,25 @@ fn would_do(volume: &PersistentVolume, claim: &ClaimSpec) -> bool {
 
 /// What a new volume will be pinned by: as the class's other volumes are, else as its driver tells the nodes, else by
 /// zone unless it is meant for many nodes.
-fn topology_keys(scene: &Scene<'_>, class: &StorageClass, siblings: &[Arc<PersistentVolume>], claim: &ClaimSpec) -> Vec<Name> {
-    let is_provisioned = |volume: &&Arc<PersistentVolume>| volume.metadata.annotations.find("pv.kubernetes.io/provisioned-by").is_some();
+fn topology_keys(
+    scene: &Scene<'_>,
+    class: &StorageClass,
+    siblings: &[Arc<PersistentVolume>],
+    claim: &ClaimSpec,
+) -> Vec<Name> {
+    let is_provisioned =
+        |volume: &&Arc<PersistentVolume>| volume.metadata.annotations.find("pv.kubernetes.io/provisioned-by").is_some();
     if let Some(sibling) = siblings.iter().find(is_provisioned) {
-        let terms = sibling.spec.node_affinity.required.as_ref().map_or(&[][..], |selector| &selector.node_selector_terms);
+        let terms =
+            sibling.spec.node_affinity.required.as_ref().map_or(&[][..], |selector| &selector.node_selector_terms);
         return match terms {
             [term] => term.match_expressions.iter().filter(|r| r.values.len() == 1).map(|r| r.key).collect(),
             _ => Vec::new(),
         };
     }
     let driver = csi_name(class.provisioner);
-    let mut registered = scene.twin.snapshot.all("CSINode.storage.k8s.io").iter().filter_map(|node| node.view::<CsiNode>().ok());
+    let mut registered =
+        scene.twin.snapshot.all("CSINode.storage.k8s.io").iter().filter_map(|node| node.view::<CsiNode>().ok());
     match registered.find_map(|node| node.spec.drivers.into_iter().find(|known| known.name == driver)) {
         Some(known) => known.topology_keys,
         None if driver.contains("local") && class.waits_for_consumer() => vec![name(objects::api::HOSTNAME_LABEL)],
@@ -250,7 +278,8 @@ fn reported_room(scene: &Scene<'_>, class: &StorageClass, size: Quantity) -> Opt
     let reports = csi_driver(scene, csi_name(class.provisioner))?.spec.storage_capacity;
     (reports && scene.world.has_all_for("free storage", KIND, Name::default())).then(|| {
         let all = scene.twin.snapshot.all(KIND).iter().filter_map(|stored| stored.view::<StorageCapacity>().ok());
-        let is_enough = |report: &StorageCapacity| report.maximum_volume_size.or(report.capacity).is_some_and(|most| most >= size);
+        let is_enough =
+            |report: &StorageCapacity| report.maximum_volume_size.or(report.capacity).is_some_and(|most| most >= size);
         all.filter(|report| report.storage_class_name == class.metadata.name && is_enough(report)).collect()
     })
 }

@@ -1,0 +1,98 @@
+//! When the pods of a silent node are evicted, by the node lifecycle controller's default timers and rates.
+
+use rustc_hash::FxHashMap;
+
+use super::script::Script;
+use super::{Moment, ScenarioKind};
+use crate::model::{Class, NodeId, Scene};
+use crate::units::patience;
+use crate::words::count;
+
+/// The garbage collector's quarantine for a deleted node, and one sweep.
+const COLLECTION_SECONDS: u32 = 60;
+
+pub struct Lifecycle {
+    noticed: u32,
+    is_deleted: bool,
+    /// When each node gets its NoExecute taint. It never does where too much of a zone or cluster is down.
+    tainted: FxHashMap<NodeId, u32>,
+    spared: usize,
+}
+
+impl Lifecycle {
+    pub fn of(scene: &Scene<'_>, script: &Script) -> Self {
+        let (nodes, zones) = (scene.nodes(), scene.nodes().zones());
+        let noticed = if scene.version().0 >= 32 { 50 } else { 40 };
+        let mut by_zone = std::collections::BTreeMap::<_, Vec<NodeId>>::new();
+        script.nodes.iter().for_each(|node| by_zone.entry(zones.domain(*node)).or_default().push(*node));
+        let is_present = |node: &NodeId| nodes.addition(*node).is_none_or(|added| added.spare_of.is_none());
+        // One more node down never tips a zone, unless some are down already.
+        let is_slight =
+            script.nodes.len() < 3 && !nodes.any_silent && script.nodes.len() < scene.twin.snapshot.nodes.len();
+        let is_down = |node: &NodeId| nodes.silent[*node as usize] || script.nodes.binary_search(node).is_ok();
+        let is_all_down = !is_slight && nodes.ids().filter(is_present).all(|node| is_down(&node));
+        let mut tainted = FxHashMap::default();
+        for (zone, lost) in by_zone.iter().filter(|_| !is_all_down) {
+            let members = || nodes.ids().filter(|node| zones.domain(*node) == *zone).filter(is_present);
+            let (all, down) = if is_slight { (0, 0) } else { (members().count(), members().filter(is_down).count()) };
+            let seconds_each = match down >= 3 && down < all && down * 100 >= all * 55 {
+                true if all <= 50 => continue,
+                true => 100,
+                false => 10,
+            };
+            // The order of the queue is not known, so each node is given the last turn.
+            tainted.extend(lost.iter().map(|node| (*node, noticed + (lost.len() as u32 - 1) * seconds_each)));
+        }
+        Self {
+            noticed,
+            is_deleted: script.kind == ScenarioKind::Delete,
+            spared: script.nodes.len() - tainted.len(),
+            tainted,
+        }
+    }
+
+    /// When a pod there is deleted; `None` for never.
+    pub fn eviction(&self, class: &Class, node: NodeId) -> Option<u32> {
+        if self.is_deleted {
+            return Some(COLLECTION_SECONDS);
+        }
+        Some(self.tainted.get(&node)?.saturating_add(patience(&class.spec)?.clamp(0, u32::MAX.into()) as u32))
+    }
+
+    /// `evictions` has the time of each pod's.
+    pub fn timeline(&self, nodes: usize, evictions: impl Iterator<Item = u32>, stuck: usize) -> Vec<Moment> {
+        let moment = |seconds, event: String| Moment { seconds, event };
+        let subject = if nodes == 1 { "the node".to_owned() } else { count(nodes, "node") };
+        let mut by_time = std::collections::BTreeMap::<u32, usize>::new();
+        evictions.for_each(|seconds| *by_time.entry(seconds).or_default() += 1);
+        if self.is_deleted {
+            let gone = by_time.into_iter().map(|(seconds, pods)| {
+                moment(seconds, format!("{} collected; replacements are created", count(pods, "pod")))
+            });
+            return [moment(0, format!("{subject} deleted"))].into_iter().chain(gone).collect();
+        }
+        let mut moments = vec![
+            moment(0, format!("{subject} silent; Services still send requests there")),
+            moment(self.noticed, "marked unreachable; the pods there turn unready and leave their Services".to_owned()),
+        ];
+        if self.spared > 0 {
+            moments.push(moment(
+                self.noticed,
+                format!("too much of the zone is down, so no pod is evicted from {}", count(self.spared, "node")),
+            ));
+        }
+        moments.extend(by_time.iter().map(|(seconds, pods)| {
+            moment(
+                *seconds,
+                format!("{} evicted, and left Terminating; ReplicaSets create replacements", count(*pods, "pod")),
+            )
+        }));
+        if let (1.., Some(last)) = (stuck, by_time.keys().last()) {
+            moments.push(moment(
+                *last,
+                format!("{} not replaced until the node is back or deleted", count(stuck, "StatefulSet pod")),
+            ));
+        }
+        moments
+    }
+}

@@ -1,0 +1,130 @@
+//! Where each workload's pods are now.
+
+use std::collections::BTreeMap;
+
+use objects::api::{LabelSelector, Pod};
+use objects::{Name, ObjectKey, name};
+use rayon::prelude::*;
+
+use crate::model::{ClassId, NO_NODE, PodId, Topology, Twin};
+use crate::plan::Ending;
+use crate::scheduler::NodeRules;
+
+#[derive(Debug, Clone)]
+pub struct Spread {
+    /// The node label whose values are the domains.
+    pub by: Name,
+    pub domains: Vec<Name>,
+    pub workloads: Vec<WorkloadSpread>,
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkloadSpread {
+    pub key: ObjectKey,
+    pub pods: Ending,
+    /// By revision, the oldest first.
+    pub revisions: Vec<(Name, Ending)>,
+    /// Pending, or on a node without the label.
+    pub unplaced: u32,
+    /// Between the fullest domain and the emptiest that it could use.
+    pub skew: u32,
+    /// Of its constraint on this label.
+    pub max_skew: Option<u32>,
+    /// The share of its placed pods that are outside its fullest domain.
+    pub surviving: f64,
+}
+
+/// `by` is a node label, `zone` or `node`. `selector` picks pods.
+pub fn spread(
+    twin: &Twin<'_>,
+    namespace: Option<&str>,
+    selector: Option<&LabelSelector>,
+    by: &str,
+) -> Result<Spread, String> {
+    if !twin.snapshot.header.has_all("Node") {
+        return Err("the nodes could not be read, so it is not known where pods are".to_owned());
+    }
+    let by = name(match by {
+        "zone" => objects::api::ZONE_LABEL,
+        "node" | "host" | "hostname" => objects::api::HOSTNAME_LABEL,
+        label => label,
+    });
+    let topology = twin.nodes.topology(by);
+    if topology.values.is_empty() {
+        return Err(format!("no node has the label {by}"));
+    }
+    let mut owners: Vec<_> =
+        twin.census.by_owner.iter().filter(|(key, _)| namespace.is_none_or(|wanted| key.namespace == wanted)).collect();
+    owners.sort_unstable_by_key(|(key, _)| **key);
+    let workloads =
+        owners.into_par_iter().filter_map(|(key, pods)| of_workload(twin, &topology, *key, pods, selector)).collect();
+    let mut domains = topology.values.clone();
+    domains.sort();
+    Ok(Spread { by, domains, workloads })
+}
+
+fn of_workload(
+    twin: &Twin<'_>,
+    topology: &Topology,
+    key: ObjectKey,
+    ids: &[PodId],
+    selector: Option<&LabelSelector>,
+) -> Option<WorkloadSpread> {
+    let is_wanted =
+        |pod: &Pod| !pod.is_terminating() && selector.is_none_or(|selector| selector.matches(&pod.metadata.labels));
+    let pods: Vec<_> =
+        ids.iter().filter_map(|id| Some((*id as usize, twin.pod(*id).filter(|pod| is_wanted(pod))?))).collect();
+    let newest: ClassId = twin.census.class_of[pods.iter().max_by_key(|(_, pod)| pod.metadata.creation_timestamp)?.0];
+    let (mut all, mut unplaced) = (Ending::new(), 0);
+    let mut revisions = BTreeMap::<Name, (Option<objects::api::Time>, Ending)>::new();
+    for (id, pod) in &pods {
+        let labels = &pod.metadata.labels;
+        let revision = labels.find("pod-template-hash").or(labels.find("controller-revision-hash")).unwrap_or_default();
+        let (created, counts) = revisions.entry(revision).or_insert((pod.metadata.creation_timestamp, Ending::new()));
+        *created = (*created).min(pod.metadata.creation_timestamp);
+        match Some(twin.census.node_of[*id]).filter(|node| *node != NO_NODE).and_then(|node| topology.domain(node)) {
+            Some(domain) => [counts, &mut all]
+                .into_iter()
+                .for_each(|counts| *counts.entry(topology.values[domain]).or_default() += 1),
+            None => unplaced += 1,
+        }
+    }
+    let mut revisions: Vec<_> = revisions.into_iter().collect();
+    revisions.sort_by_key(|(_, (created, _))| *created);
+
+    let class = &twin.census.classes[newest];
+    let constraint = class
+        .spec
+        .topology_spread_constraints
+        .iter()
+        .filter(|constraint| constraint.topology_key == topology.key)
+        .max_by_key(|constraint| constraint.is_hard());
+    let (fullest, placed) = (all.values().copied().max().unwrap_or(0), all.values().sum::<u32>());
+    let has_empty_domain = !class.is_daemon && {
+        let rules = NodeRules::of(&twin.nodes, &class.spec);
+        // As its constraint counts domains; without one, those where it could run.
+        let is_eligible = |node: &u32| match constraint {
+            Some(own) => {
+                (own.node_affinity_policy.is_some_and(|policy| policy == "Ignore") || rules.selected[*node as usize])
+                    && (own.node_taints_policy.is_none_or(|policy| policy != "Honor")
+                        || rules.tolerated[*node as usize])
+            }
+            None => rules.passes(*node),
+        };
+        topology
+            .values
+            .iter()
+            .zip(&topology.members)
+            .any(|(domain, members)| !all.contains_key(domain) && members.iter().any(is_eligible))
+    };
+    let emptiest = if has_empty_domain { 0 } else { all.values().copied().min().unwrap_or(0) };
+    Some(WorkloadSpread {
+        key,
+        revisions: revisions.into_iter().map(|(revision, (_, counts))| (revision, counts)).collect(),
+        unplaced,
+        skew: fullest - emptiest,
+        max_skew: constraint.map(|constraint| constraint.max_skew.max(1) as u32),
+        surviving: f64::from(placed - fullest) / f64::from(placed.max(1)),
+        pods: all,
+    })
+}

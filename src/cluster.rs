@@ -88,6 +88,16 @@ impl ClusterArgs {
         config(self.config.as_deref())
     }
 
+    /// When a saved snapshot was taken; `None` for a live cluster.
+    pub fn taken(&self, snapshot: &Snapshot) -> Option<Timestamp> {
+        self.snapshot.as_ref().and(snapshot.header.taken)
+    }
+
+    /// [`Self::taken`] as a sentence.
+    pub fn age(&self, snapshot: &Snapshot) -> Option<String> {
+        self.taken(snapshot).map(|taken| report::answer::snapshot_age(taken, Timestamp::now()))
+    }
+
     /// Opens the cluster and reads it, for a command that asks nothing more of it.
     pub fn load(&self, wanted: &Wanted) -> anyhow::Result<&'static Snapshot> {
         self.open()?.load(wanted).map(keep)
@@ -139,9 +149,9 @@ impl Cluster {
     }
 }
 
-/// Keeps a snapshot until exit: freeing a large one takes longer than most answers do.
-pub fn keep(snapshot: Snapshot) -> &'static Snapshot {
-    Box::leak(Box::new(snapshot))
+/// Keeps a snapshot or a twin until exit: freeing a large one takes longer than most answers do.
+pub fn keep<T>(large: T) -> &'static T {
+    Box::leak(Box::new(large))
 }
 
 pub fn config(named: Option<&Path>) -> anyhow::Result<Config> {

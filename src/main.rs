@@ -7,6 +7,7 @@ mod deploying;
 mod exit;
 mod helm_args;
 mod output;
+mod twin_args;
 mod values;
 
 use std::process::ExitCode;

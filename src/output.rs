@@ -1,6 +1,6 @@
 //! Results go to stdout and everything else to stderr.
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -12,7 +12,17 @@ use report::text;
 /// Prints a result, dropping its colours unless stdout is a terminal. A closed pipe must not change the exit code.
 pub fn print(result: &str) -> anyhow::Result<()> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(result.as_bytes()).and_then(|()| stdout.flush()) {
+    delivered(stdout.write_all(result.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// [`print`] for a result that has no colours and may be too large to hold.
+pub fn stream(write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> std::io::Result<()>) -> anyhow::Result<()> {
+    let mut stdout = BufWriter::with_capacity(1 << 18, std::io::stdout().lock());
+    delivered(write(&mut stdout).and_then(|()| stdout.flush()))
+}
+
+fn delivered(written: std::io::Result<()>) -> anyhow::Result<()> {
+    match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

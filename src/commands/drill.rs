@@ -1,10 +1,122 @@
 //! `plimsoll drill`.
 
+use live::collect::Wanted;
+use objects::Snapshot;
+use objects::api::ZONE_LABEL;
+use objects::config::{Config, MinServing};
+use report::html::{Map, Page};
+use twin::Twin;
+use twin::drill::{Options, Request};
+use twin::plan::{self, Verdict};
+
+use super::spread::Format;
+use crate::change::{ChangeArgs, Loaded};
+use crate::cluster::{ClusterArgs, keep};
 use crate::exit::Exit;
+use crate::output;
+use crate::twin_args::{Simulation, TwinArgs};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+With no scenario, tries the loss of each node and zone and the drain of each node. Nothing is done to the cluster.
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+Examples:
+  plimsoll drill -o html > drill.html
+  plimsoll drill --lose topology.kubernetes.io/zone=zone-a --min-serving majority
+  plimsoll drill --upgrade pool=app --surge 1
+  plimsoll drill -f deploy/    the cluster as it would be after that change
+
+Exits 1 when a workload of two or more replicas drops to none, a pod cannot come back, or a drain blocks.")]
+pub struct Args {
+    /// The format of the answer
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// Also fail when fewer of a workload's pods serve: a count, a share such as 66%, or majority
+    #[arg(long, value_name = "AMOUNT")]
+    min_serving: Option<MinServing>,
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    twin: TwinArgs,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Scenario")]
+struct ScenarioArgs {
+    /// These nodes go silent and their objects stay: a node's name, or a label selector
+    #[arg(long, value_name = "SELECTOR", group = "scenario")]
+    lose: Option<String>,
+    /// With --lose: their Node objects are deleted too
+    #[arg(long, requires = "lose", conflicts_with_all = ["drain", "upgrade"])]
+    deleted: bool,
+    /// These nodes are drained, as by kubectl drain --ignore-daemonsets --delete-emptydir-data
+    #[arg(long, value_name = "NODE", num_args = 1.., group = "scenario")]
+    drain: Vec<String>,
+    /// These nodes are drained and replaced in turn: a node's name, or a label selector
+    #[arg(long, value_name = "SELECTOR", group = "scenario")]
+    upgrade: Option<String>,
+    /// With --upgrade: how many new nodes join before the first old one is drained [default: 1]
+    #[arg(long, value_name = "N", requires = "upgrade", conflicts_with_all = ["drain", "lose"], value_parser = clap::value_parser!(u32).range(..=5000))]
+    surge: Option<u32>,
+}
+
+impl ScenarioArgs {
+    fn request(self) -> Request {
+        match self {
+            Self { lose: Some(selector), deleted, .. } => Request::Lose { selector, deleted },
+            Self { upgrade: Some(selector), surge, .. } => Request::Upgrade { selector, surge: surge.unwrap_or(1) },
+            Self { drain, .. } if !drain.is_empty() => Request::Drain(drain),
+            _ => Request::Everything,
+        }
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let config = args.cluster.config()?;
+    let simulation = args.twin.read()?;
+    let (snapshot, twin) = if args.change.is_given() {
+        after_change(args.change.load(&args.cluster, Wanted::twin())?, &simulation, &config)?
+    } else {
+        let snapshot = args.cluster.load(&Wanted::twin())?;
+        (snapshot, output::spin("Building the twin", || simulation.twin(snapshot))?)
+    };
+    let twin = keep(twin);
+    let remedies = !matches!(args.output, Format::Prometheus);
+    let (request, options) = (args.scenario.request(), Options { config, min_serving: args.min_serving, remedies });
+    let drill = output::spin("Drilling", || twin::drill::drill(twin, &request, &options));
+    let drill = keep(drill.map_err(anyhow::Error::msg)?);
+
+    let age = args.cluster.age(snapshot);
+    match args.output {
+        Format::Text => output::print(&report::drill::outline(drill).text()),
+        Format::Markdown => output::print(&report::drill::outline(drill).aged(age).markdown()),
+        Format::Json => output::stream(|out| report::json::write(&report::drill::Report::from(drill), out)),
+        Format::Prometheus => output::print(&report::drill::metrics(drill)),
+        Format::Html => {
+            let map = Map::new(snapshot, ZONE_LABEL, |pod| twin.owner_of(pod));
+            output::stream(|out| Page::drill(drill, map).aged(age).write(out))
+        }
+    }?;
+    Ok(Exit::bad_if(drill.fails()))
+}
+
+fn after_change(
+    Loaded { snapshot, change, .. }: Loaded,
+    simulation: &Simulation,
+    config: &Config,
+) -> anyhow::Result<(&'static Snapshot, Twin<'static>)> {
+    super::ensure_accepted(&change)?;
+    let options = plan::Options { config: config.clone(), remedies: false };
+    let (verdict, after) = output::spin("Simulating the rollout", || {
+        let twin = simulation.twin(snapshot)?;
+        anyhow::Ok((plan::plan(&twin, &change, &options).verdict, keep(plan::snapshot_after(&twin, &change, &options))))
+    })?;
+    if verdict > Verdict::NeedsNodes {
+        output::warn(&format!("plan says {} of this change; the drill starts from where it stops", verdict.as_str()));
+    }
+    Ok((after, simulation.as_it_is(after)))
 }

@@ -1,10 +1,92 @@
 //! `plimsoll fit`.
 
+use anyhow::{Context, bail, ensure};
+use live::collect::Wanted;
+use objects::ObjectKey;
+use report::fit::Report;
+use twin::fit::{self, PodFit};
+
+use crate::change::{ChangeArgs, Loaded};
+use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
+use crate::output::{self, Format};
+use crate::twin_args::{Simulation, TwinArgs};
+
+/// Each kind with kubectl's short name for it.
+const KINDS: [(&str, &str); 7] = [
+    ("Pod", "po"),
+    ("Deployment.apps", "deploy"),
+    ("StatefulSet.apps", "sts"),
+    ("DaemonSet.apps", "ds"),
+    ("ReplicaSet.apps", "rs"),
+    ("ReplicationController", "rc"),
+    ("Job.batch", "job"),
+];
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(
+    override_usage = "plimsoll fit [OPTIONS] <KIND/NAME | -f PATH | -k DIR | RELEASE CHART>",
+    after_help = "\
+Examples:
+  plimsoll fit pod/api-7c9d-x2k4 -n shop    why is this Pending?
+  plimsoll fit deploy/api -n shop
+  plimsoll fit -f api.yaml
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+Exits 1 when a pod is refused or gets no node."
+)]
+pub struct Args {
+    /// The format of the answer
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    twin: TwinArgs,
+}
+
+pub fn run(Args { output, change, cluster, twin }: Args) -> anyhow::Result<Exit> {
+    let simulation = twin.read()?;
+    let pods = match change.lone_word() {
+        Some(word) => of_live(word, &cluster, &simulation)?,
+        None => of_change(&change, &cluster, &simulation)?,
+    };
+    let report = Report { pods: &pods };
+    match output {
+        Format::Text => output::print(&report.outline().text()),
+        Format::Markdown => output::print(&report.outline().markdown()),
+        Format::Json => output::stream(|out| report::json::write(&report, out)),
+    }?;
+    Ok(Exit::bad_if(report.fails()))
+}
+
+fn of_live(word: &str, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow::Result<Vec<PodFit>> {
+    let (kind, name) = word.split_once('/').with_context(|| format!("expected KIND/NAME, such as pod/{word}"))?;
+    let kind = known_kind(kind)?;
+    let cluster = cluster.open()?;
+    let key = ObjectKey::new(kind, cluster.default_namespace(), name);
+    let snapshot = crate::cluster::keep(cluster.load(&Wanted::twin())?);
+    output::spin("Trying each node", || fit::of_live(&simulation.twin(snapshot)?, &key).map_err(anyhow::Error::msg))
+}
+
+fn of_change(change: &ChangeArgs, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow::Result<Vec<PodFit>> {
+    ensure!(change.is_given(), "name the pod to fit: KIND/NAME, -f PATH, -k DIR, or RELEASE CHART");
+    let Loaded { snapshot, change, .. } = change.load(cluster, Wanted::twin())?;
+    super::ensure_accepted(&change)?;
+    let pods = output::spin("Trying each node", || {
+        fit::of_change(&simulation.twin(snapshot)?, &change).map_err(anyhow::Error::msg)
+    })?;
+    ensure!(!pods.is_empty(), "the manifests hold no pod and no workload");
+    Ok(pods)
+}
+
+/// As kubectl spells kinds: any case, singular, plural or short, with or without the group.
+fn known_kind(word: &str) -> anyhow::Result<&'static str> {
+    let bare = |kind: &str| kind.split('.').next().unwrap_or_default().to_lowercase();
+    let given = bare(word);
+    match KINDS.iter().find(|(kind, short)| [bare(kind), bare(kind) + "s", (*short).to_owned()].contains(&given)) {
+        Some((kind, _)) => Ok(kind),
+        None => bail!("cannot fit a {word:?}; the kinds are {}", KINDS.map(|(kind, _)| bare(kind)).join(", ")),
+    }
 }

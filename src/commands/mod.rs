@@ -77,3 +77,11 @@ impl Command {
         }
     }
 }
+
+/// For a question about the state after a change: there is none if the change would be refused.
+fn ensure_accepted(change: &objects::change::Change) -> anyhow::Result<()> {
+    let Some(first) = change.rejections.first() else { return Ok(()) };
+    let place = first.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
+    let more = if change.rejections.len() > 1 { "; `plimsoll plan` lists every refusal" } else { "" };
+    anyhow::bail!("{place}{}{more}", report::text::inert(&first.message))
+}

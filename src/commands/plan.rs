@@ -1,10 +1,91 @@
 //! `plimsoll plan`.
 
+use anyhow::ensure;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use live::collect::Wanted;
+use objects::api::ZONE_LABEL;
+use report::html::{Map, Page};
+use report::plan::Report;
+use twin::plan::{Options, Verdict};
+
+use crate::change::{ChangeArgs, Loaded, ScopeArgs};
+use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
+use crate::output::{self, SummaryArgs};
+use crate::twin_args::TwinArgs;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  plimsoll plan -f deploy/
+  plimsoll plan shop ./chart -f values.yaml --set api.tag=v42 --only images
+  plimsoll plan -f deploy/ --snapshot cluster.json.gz -o markdown
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+Exits 0 for lands, needs-nodes and unknown; 1 for may-stall, stalls and rejected; 2 when there is no answer.")]
+pub struct Args {
+    /// The format of the answer
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// Exit 1 for this verdict and any worse
+    #[arg(long, value_name = "VERDICT", default_value = "may-stall", value_parser = failing_verdict())]
+    fail_on: Verdict,
+    /// Show each field that changes, with Secrets' values masked
+    #[arg(long)]
+    diff: bool,
+    #[command(flatten)]
+    summary: SummaryArgs,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    twin: TwinArgs,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Html,
+}
+
+fn failing_verdict() -> impl TypedValueParser<Value = Verdict> {
+    PossibleValuesParser::new(Verdict::ALL[1..].iter().map(|verdict| verdict.as_str()))
+        .try_map(|word| Verdict::ALL.into_iter().find(|verdict| verdict.as_str() == word).ok_or("not a verdict"))
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    ensure!(args.change.is_given(), "name the change to plan: -f PATH, -k DIR, or RELEASE CHART");
+    let mut summary = args.summary.open()?;
+    let options = Options { config: args.cluster.config()?, ..Options::default() };
+    let simulation = args.twin.read()?;
+    let Loaded { snapshot, change, .. } = args.change.load(&args.cluster, Wanted::twin())?;
+    let (twin, plan) = output::spin("Simulating the rollout", || {
+        let twin = crate::cluster::keep(simulation.twin(snapshot)?);
+        anyhow::Ok((twin, twin::plan::plan(twin, &change, &options)))
+    })?;
+
+    let mut report = Report::new(&plan, &change, &snapshot.header);
+    report.restrict(&args.scope.outside(&change));
+    if args.diff {
+        report.show_diff(&change);
+    }
+    if let Some(taken) = args.cluster.taken(snapshot) {
+        report.show_age(taken, jiff::Timestamp::now());
+    }
+    match args.output {
+        Format::Text => output::print(&report.outline().text()),
+        Format::Markdown => output::print(&report.outline().markdown()),
+        Format::Json => output::stream(|out| report::json::write(&report, out)),
+        Format::Html => {
+            let map = Map::new(snapshot, ZONE_LABEL, |pod| twin.owner_of(pod));
+            output::stream(|out| Page::plan(&plan, &report, map).write(out))
+        }
+    }?;
+    summary.write(|| report.outline().markdown())?;
+    Ok(Exit::bad_if(plan.verdict >= args.fail_on || report.leaves_scope()))
 }

@@ -62,12 +62,18 @@ fn lay_out(built: &Path, root: &Path) -> Result<()> {
     for file in ["LICENSE", "README.md"] {
         fs::copy(workspace().join(file), place(&format!("share/doc/plimsoll/{file}"))?).context(file)?;
     }
+    for folder in ["helm-plugin", "rbac"] {
+        for entry in workspace().join(folder).read_dir().context(folder)? {
+            let entry = entry?;
+            fs::copy(entry.path(), place(&format!("share/plimsoll/{folder}/{}", entry.file_name().display()))?)?;
+        }
+    }
     Ok(())
 }
 
 fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(workspace()).args(["build", "--locked", "--release", "--package", "plimsoll"]);
+    let mut cargo = crate::cargo::cargo();
+    cargo.args(["build", "--locked", "--release", "--package", "plimsoll"]);
     let messages = stdout(cargo.arg("--message-format=json-render-diagnostics"))?;
     let mut messages = serde_json::Deserializer::from_slice(&messages).into_iter::<Value>().flatten();
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")

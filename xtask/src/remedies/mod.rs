@@ -54,6 +54,9 @@ pub fn run(args: Args) -> Result<()> {
         let all_helped = !stuck.is_empty() && stuck.iter().all(|one| !array(&one["remedies"]).is_empty());
         println!("{}{}", text(&case["name"]), if all_helped { "" } else { ": some workload has no remedy" });
         (stalls, helped) = (stalls + 1, helped + u32::from(all_helped));
+        if !args.list {
+            take::take_none(case, &stuck)?;
+        }
         for Offer { remedy, workloads } in offers(&stuck) {
             let outcome = match args.list {
                 true => "offered".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use testbed::json::{array, name, namespace, number, text};
 use testbed::{Cluster, HOST, Node};
@@ -11,9 +11,24 @@ use super::list;
 use super::restore::{collection, path_of, restore};
 
 const DEADLINE: Duration = Duration::from_secs(90);
+const STALL: Duration = Duration::from_secs(8);
 
 /// Applies the case's change with the remedy, and waits for the workloads to complete.
 pub fn take(case: &Value, actions: &[Value], workloads: &[&Value]) -> Result<()> {
+    let (cluster, paths) = apply(case, actions, workloads)?;
+    paths.iter().try_for_each(|path| testbed::wait_within(DEADLINE, path, || Ok(is_complete(&cluster.get(path)?))))
+}
+
+/// The control: a remedy proves nothing on a restored cluster that does not stall without it.
+pub fn take_none(case: &Value, workloads: &[&Value]) -> Result<()> {
+    let (cluster, paths) = apply(case, &[], workloads)?;
+    let all_complete = || Ok(paths.iter().all(|path| cluster.get(path).is_ok_and(|workload| is_complete(&workload))));
+    ensure!(testbed::wait_within(STALL, "", all_complete).is_err(), "the restored case lands with no remedy");
+    Ok(())
+}
+
+/// Gives the workloads' paths too.
+fn apply(case: &Value, actions: &[Value], workloads: &[&Value]) -> Result<(Cluster, Vec<String>)> {
     let items = array(&case["cluster"]["items"]);
     let cluster = restore(items)?;
     let mut change = array(&case["change"]).to_vec();
@@ -41,7 +56,7 @@ pub fn take(case: &Value, actions: &[Value], workloads: &[&Value]) -> Result<()>
         cluster.wait("the change to be seen", || Ok(is_seen(&cluster.get(path)?)))?;
     }
     doomed.iter().try_for_each(|pod| cluster.delete(pod))?;
-    paths.iter().try_for_each(|path| testbed::wait_within(DEADLINE, path, || Ok(is_complete(&cluster.get(path)?))))
+    Ok((cluster, paths))
 }
 
 fn is(object: &Value, named: &Value) -> bool {

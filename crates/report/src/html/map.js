@@ -103,7 +103,7 @@ class MapDrawing {
     const list = element("div", { class: "nodes" });
     inPortions(list, nodes, portion, (node) => {
       const state = this.stateOf(node);
-      const title = [element("strong", {}, node.name), element("span", { class: "faint" }, ` ${node.pool} `), state && element("em", {}, state)];
+      const title = [element("strong", {}, node.name), element("span", { class: "faint" }, node.pool ? ` pool ${node.pool} ` : " "), state && element("em", {}, state)];
       const facts = () => element("ul", {}, ...node.facts.map((at) => element("li", {}, this.cluster.map.facts[at] ?? "")));
       const isDead = state === "lost" || state === "removed";
       const pods = this.drawPods(node.name, this.cluster.podsOn(this.moment, node.name), isDead);

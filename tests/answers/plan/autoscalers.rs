@@ -1,0 +1,113 @@
+//! A full pool that can grow is no stall.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
+
+/// One node with 1 of its 4 CPUs free.
+fn full_pool(label: &str) -> Snapshot {
+    Snapshot::of([node("a-0", "zone-a").label(label, "workers")]).running(&deployment("busy", 1).cpu("3"), &["a-0"])
+}
+
+fn api() -> Value {
+    deployment("api", 1).cpu("2")
+}
+
+fn autoscaler_status(status: String) -> Value {
+    let metadata = json!({"name": "cluster-autoscaler-status", "namespace": "kube-system"});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"status": status}})
+}
+
+fn in_yaml(most: u32) -> Value {
+    autoscaler_status(format!(
+        "time: 2025-01-06 08:59:55.0 +0000 UTC
+autoscalerStatus: Running
+nodeGroups:
+- name: eks-workers-5ec8a1f2-7d3b-4c1e-9a55-0b6f2d8c4e71
+  health:
+    status: Healthy
+    nodeCounts:
+      registered: {{total: 1, ready: 1, notStarted: 0}}
+    cloudProviderTarget: 1
+    minSize: 1
+    maxSize: {most}
+  scaleUp: {{status: NoActivity}}
+"
+    ))
+}
+
+/// As Cluster Autoscaler wrote it before 1.30.
+fn in_prose(most: u32) -> Value {
+    autoscaler_status(format!(
+        "Cluster-autoscaler status at 2025-01-06 08:59:55.0 +0000 UTC:
+Cluster-wide:
+  Health:      Healthy (ready=1 unready=0 notStarted=0 longNotStarted=0 registered=1 longUnregistered=0)
+
+NodeGroups:
+  Name:        eks-workers-5ec8a1f2-7d3b-4c1e-9a55-0b6f2d8c4e71
+  Health:      Healthy (ready=1 unready=0 notStarted=0 longNotStarted=0 registered=1 longUnregistered=0 cloudProviderTarget=1 (minSize=1, maxSize={most}))
+"
+    ))
+}
+
+#[test]
+fn cluster_autoscaler_adds_nodes_up_to_its_cap() {
+    for status in [in_yaml, in_prose] {
+        let growing = full_pool(NODE_GROUP).and(status(3));
+        let plan = growing.ask_of(&[api()], "plan -o json").exits(0).json();
+        assert_eq!(plan["verdict"], "needs-nodes");
+        assert_eq!((&plan["nodes_needed"][0]["count"], &plan["nodes_needed"][0]["like"]), (&json!(1), &json!("a-0")));
+        growing.ask_of(&[api()], "plan --fail-on needs-nodes").exits(1).says("has to add: 1 node like a-0");
+        assert_eq!(growing.plan(&[api().cpu("5")])["verdict"], "stalls", "no node of the group could take it");
+        assert_eq!(
+            growing.plan(&[api().cpu("3").with("/spec/replicas", 3)])["verdict"],
+            "stalls",
+            "it needs a node too many"
+        );
+        assert_eq!(full_pool(NODE_GROUP).and(status(1)).plan(&[api()])["verdict"], "stalls");
+    }
+}
+
+#[test]
+fn karpenter_adds_nodes_within_its_requirements_taints_and_limits() {
+    let zones = json!({"key": testbed::ZONE, "operator": "In", "values": ["zone-a", "zone-b"]});
+    let pool = json!({
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodePool",
+        "metadata": {"name": "workers"},
+        "spec": {"template": {"spec": {"requirements": [zones]}}, "limits": {"cpu": "100"}},
+        "status": {"resources": {"cpu": "4"}},
+    });
+    let verdict = |pool: &Value, workload: Value| {
+        full_pool("karpenter.sh/nodepool").and(pool.clone()).plan(&[workload])["verdict"].take()
+    };
+    let in_zone = |zone: &str| api().with_pod("nodeSelector", json!({testbed::ZONE: zone}));
+    assert_eq!(verdict(&pool, api()), "needs-nodes");
+    assert_eq!(verdict(&pool, api().cpu("12")), "needs-nodes", "it can start a larger node than any there is");
+    assert_eq!(verdict(&pool, in_zone("zone-b")), "needs-nodes");
+    assert_eq!(verdict(&pool, in_zone("zone-c")), "stalls");
+    assert_eq!(verdict(&pool.with("/spec/limits/cpu", "4"), api()), "stalls");
+    let tainted = pool.with("/spec/template/spec/taints", json!([{"key": "gpu", "effect": "NoSchedule"}]));
+    assert_eq!(verdict(&tainted, api()), "stalls");
+    assert_eq!(
+        verdict(&tainted, api().with_pod("tolerations", json!([{"key": "gpu", "operator": "Exists"}]))),
+        "needs-nodes"
+    );
+}
+
+#[test]
+fn a_cloud_pool_of_unknown_habits_is_unknown_until_it_is_declared() {
+    let unseen = || full_pool(NODE_GROUP).blind_to("ConfigMap");
+    unseen().ask_of(&[api()], "plan").exits(0).says("UNKNOWN").says("[[pool]]").says(&format!("{NODE_GROUP}=workers"));
+    assert_eq!(unseen().plan(&[api().cpu("5")])["verdict"], "stalls", "another node would not cure it");
+    assert_eq!(full_pool(NODE_GROUP).plan(&[api()])["verdict"], "stalls", "it was seen that there is no autoscaler");
+    for (setting, verdict) in
+        [("fixed = true", "stalls"), ("max-nodes = 2", "needs-nodes"), ("max-nodes = 1", "stalls")]
+    {
+        let declared =
+            unseen().file("plimsoll.toml", &format!("[[pool]]\nselector = \"{NODE_GROUP}=workers\"\n{setting}\n"));
+        assert_eq!(declared.plan(&[api()])["verdict"], verdict, "{setting}");
+    }
+}

@@ -1,0 +1,26 @@
+//! Rendered public charts, which are not part of the project: `PLIMSOLL_MANIFESTS`, or a folder beside the checkout.
+
+use std::path::PathBuf;
+
+use crate::support::*;
+
+#[test]
+fn every_rendered_chart_plans_on_three_nodes() {
+    let beside = || testbed::tools::workspace().join("../shared/manifests");
+    let folder = std::env::var_os("PLIMSOLL_MANIFESTS").map_or_else(beside, PathBuf::from);
+    let Ok(entries) = folder.read_dir() else { return eprintln!("no charts in {}", folder.display()) };
+    let cluster = Snapshot::of(three_zones()).blind_to("Namespace").blind_to("ServiceAccount");
+    let files: Vec<_> =
+        entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("yaml".as_ref())).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        std::fs::copy(&file, cluster.folder().join("chart.yaml")).unwrap();
+        let plan = cluster.ask("plan -f chart.yaml -o json").json();
+        assert!(
+            plan["verdict"] != "rejected" && plan["workloads"][0].is_object(),
+            "{}: {:#}",
+            file.display(),
+            plan["rejections"]
+        );
+    }
+}

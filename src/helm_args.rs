@@ -1,5 +1,6 @@
 //! helm's own flags, for the commands that take `RELEASE CHART`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -45,6 +46,9 @@ pub struct HelmProgramArgs {
     repository_config: Option<String>,
     #[arg(long, hide = true)]
     content_cache: Option<String>,
+    /// Of helm's own output, which is not shown.
+    #[arg(long = "color", hide = true, alias = "colour")]
+    _color: Option<String>,
 }
 
 impl HelmProgramArgs {
@@ -243,4 +247,21 @@ fn requirement(text: &str) -> Result<semver::VersionReq, semver::Error> {
     let bare = text.trim_start_matches('v');
     let is_bare = bare.chars().all(|c| c.is_ascii_digit() || c == '.');
     if is_bare { format!("={bare}").parse() } else { text.parse() }
+}
+
+/// helm and kubectl take a switch as `--atomic=true` or `--atomic=false` too, which suits a pipeline's variables.
+pub fn with_plain_switches(cli: &clap::Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let arguments: Vec<OsString> = arguments.collect();
+    let Some(command) = arguments.get(1).and_then(|name| cli.find_subcommand(name)) else { return arguments };
+    let is_switch = |name: &str| {
+        let mut switches = command.get_arguments().filter(|flag| !flag.get_action().takes_values());
+        switches.any(|flag| flag.get_long() == Some(name) || flag.get_all_aliases().unwrap_or_default().contains(&name))
+    };
+    let plain = |argument: &OsString| match argument.to_str().and_then(|text| text.strip_prefix("--")?.split_once('='))
+    {
+        Some((name, "true")) if is_switch(name) => Some(format!("--{name}").into()),
+        Some((name, "false")) if is_switch(name) => None,
+        _ => Some(argument.clone()),
+    };
+    arguments.iter().filter_map(plain).collect()
 }

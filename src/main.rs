@@ -12,7 +12,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use exit::Exit;
 
@@ -27,9 +27,12 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
-        output::say(&format!("error: {error:#}"));
-        Exit::NoAnswer
-    });
+    let exit = Cli::parse_from(helm_args::with_plain_switches(&Cli::command(), std::env::args_os()))
+        .command
+        .run()
+        .unwrap_or_else(|error| {
+            output::say(&format!("error: {error:#}"));
+            Exit::NoAnswer
+        });
     ExitCode::from(exit as u8)
 }

@@ -23,7 +23,10 @@ fn installs_and_upgrades_every_kind_and_shows_the_prediction() {
     with_each_helm(|shop| {
         fs::write(shop.folder.join("values.yaml"), EVERY_KIND)?;
         shop.run("status shop")?.exits(1)?.says("ABSENT")?;
-        shop.deploy("-f values.yaml --install")?.exits(0)?.says("DEPLOYED")?.never_says("correct-horse")?;
+        shop.deploy("-f values.yaml --install=true --cleanup-on-fail --no-hooks=false")?
+            .exits(0)?
+            .says("DEPLOYED")?
+            .never_says("correct-horse")?;
         assert_eq!(shop.serving("db")?, ["v1", "v1"]);
 
         let tags = ["api", "db", "agent"].map(|workload| tag(workload, "v2")).join(" ");
@@ -153,5 +156,20 @@ fn helms_variables_choose_the_cluster_for_everything() {
         silent.set_nonblocking(true)?;
         ensure!(silent.accept().is_err(), "something asked the other cluster");
         Ok(())
+    });
+}
+
+#[test]
+fn takes_every_flag_of_helm_upgrade() {
+    with_each_helm(|shop| {
+        let help = shop.start_helm("upgrade --help")?.finish()?.exits(0)?.stdout;
+        let listed = help.split_once("\nFlags:\n").unwrap().1.lines();
+        let flags: Vec<_> =
+            listed.filter_map(|line| line.split_whitespace().take(2).find(|word| word.starts_with("--"))).collect();
+        ensure!(flags.len() > 50, "{flags:?}");
+        // With no release named, it gets no further than reading its flags.
+        flags
+            .iter()
+            .try_for_each(|flag| shop.run(&format!("deploy {flag}"))?.never_says("unexpected argument").map(drop))
     });
 }

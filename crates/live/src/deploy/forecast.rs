@@ -6,7 +6,8 @@ use objects::release::record::{History, Record};
 use objects::snapshot::Header;
 use objects::{ObjectKey, Snapshot};
 use serde_json::Value;
-use twin::plan::Plan;
+use twin::Twin;
+use twin::plan::{self, Plan};
 
 use super::{DeployError, Event, Options, Session};
 use crate::collect::{self, Wanted};
@@ -52,6 +53,7 @@ impl Session<'_> {
         options: &Options,
     ) -> Result<Forecast, DeployError> {
         self.tell(Event::Planning { rollback_to: Some(to) });
+        self.client.forget_discovery();
         let (client, snapshot) = (self.working_client(), self.snapshot()?);
         self.simulate(predict::rollback(&client, helm, flags, history, to, snapshot, Default::default())?, options)
     }
@@ -62,13 +64,14 @@ impl Session<'_> {
 
     fn simulate(&self, prediction: Prediction, options: &Options) -> Result<Forecast, DeployError> {
         let Prediction { change, snapshot, .. } = prediction;
-        let _ = &options.config;
+        let profile = options.profile.clone();
+        let options = plan::Options { config: options.config.clone(), ..plan::Options::default() };
         let forecast = self.working().run(move || {
-            let plan = None?;
+            let plan = plan::plan(&Twin::new(&snapshot).with_profile(profile), &change, &options);
             let refused = change.rejections.iter().filter_map(|rejection| rejection.object);
             let contested = refused.filter_map(|key: ObjectKey| Some(snapshot.get(&key)?.value())).collect();
-            Some(Forecast { plan, change, header: snapshot.header, outside: Vec::new(), contested })
+            Forecast { plan, change, header: snapshot.header, outside: Vec::new(), contested }
         });
-        forecast.flatten().ok_or_else(|| DeployError::Other("the twin is not built yet".to_owned()))
+        forecast.ok_or_else(|| DeployError::Other("the plan did not finish in time".to_owned()))
     }
 }

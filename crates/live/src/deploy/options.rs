@@ -18,6 +18,7 @@ pub struct Options {
     pub allow_state_loss: Vec<Named>,
     pub on_failure: OnFailure,
     pub config: Config,
+    pub profile: twin::Profile,
     /// helm's own wait, which holds its post hooks back. plimsoll waits whatever this says.
     pub wait: Option<Wait>,
     pub wait_for_jobs: bool,

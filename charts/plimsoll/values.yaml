@@ -39,3 +39,28 @@ audit:
     enabled: true
     storageClassName: ""
     size: 1Gi
+
+volumes:
+  timeZone: Etc/UTC
+  # VolumeSnapshotClasses, for drivers that have several and no default.
+  snapshotClasses: []
+  sweep:
+    enabled: false
+    schedule: "47 3 * * *"
+    deadlineSeconds: 21600
+    # Until this is true, the Job is a dry run with read-only rights.
+    confirm: false
+    olderThan: 7d
+    unusedClaims: false
+    max: 10
+    # CSI drivers whose snapshots you know to outlive their disks.
+    trustDrivers: []
+    extraArgs: []
+  backup:
+    enabled: false
+    schedule: "17 2 * * *"
+    deadlineSeconds: 3600
+    # The labels of the claims to back up, such as backup=daily. Required.
+    selector: ""
+    keep: 7
+    extraArgs: []

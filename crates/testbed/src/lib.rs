@@ -27,6 +27,7 @@ mod processes;
 pub mod proxy;
 pub mod shop;
 pub mod tools;
+pub mod traffic;
 
 pub use api::Api;
 pub use builder::{Builder, Component};

@@ -28,7 +28,6 @@ pub enum Tool {
     Etcd,
     Helm4,
     Helm3,
-    /// Its folder also holds `promtool`.
     Prometheus,
     Opa,
     Actionlint,

@@ -9,14 +9,14 @@ use objects::api::{PodSpec, Workload, view};
 use objects::source::Source;
 use objects::{Document, ObjectKey, Snapshot};
 use serde_json::Value;
+use twin::Twin;
 use twin::hpa::{Autoscaler, KIND};
 
 use crate::cluster::{self, ClusterArgs};
+use crate::output;
 
 /// From 1.35 an autoscaler's own tolerance is honoured by default.
 const OWN_TOLERANCE_SINCE: u32 = 35;
-/// The most replicas that the twin is asked to place.
-const MOST_PLACED: u32 = 5000;
 
 #[derive(Debug, clap::Args)]
 pub struct SubjectArgs {
@@ -136,11 +136,11 @@ impl SubjectArgs {
 }
 
 fn from_cluster(subjects: &mut [Subject], snapshot: &Snapshot, notes: &mut Vec<String>) {
-    let most = subjects.iter().map(|subject| subject.autoscaler.max).max().unwrap_or(0);
+    let twin = Twin::new(snapshot);
     for subject in subjects {
         subject.pod = subject.pod_in(snapshot);
-        let fit: Option<u32> = None; // TWIN
-        subject.replicas_that_fit = fit.filter(|fit| *fit < MOST_PLACED || most <= MOST_PLACED);
+        let fit = || twin::foresee::replicas_that_fit(&twin, &subject.workload, subject.autoscaler.max);
+        subject.replicas_that_fit = output::spin("Working out how many replicas fit", fit);
         if subject.replicas_that_fit.is_none() {
             notes.push(format!(
                 "every replica of {} finds a node; the cluster does not show how many fit",

@@ -1,8 +1,11 @@
 //! `cargo xtask bench`.
 
+mod hpa;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 
 pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this task is not built yet")
+    anyhow::ensure!(hpa::run()?, "a target was missed");
+    Ok(())
 }

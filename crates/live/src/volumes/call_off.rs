@@ -6,44 +6,49 @@ use twin::volumes::{Hold, Record, Stage};
 
 use super::guard::{Guard, claim_patch};
 use super::run::set_mark;
+use super::snapshots::is_ready;
 use super::{Event, Stop, delete_exactly, is_terminating, retrying};
 
 impl Guard<'_> {
-    /// Gives what the user must know of how the volume is left.
-    pub fn call_off(&mut self, hold: &Hold) -> Result<Option<String>, Stop> {
-        let Some(earlier) = self.record.clone() else { return Ok(None) };
+    /// Gives what the user must know of how things are left.
+    pub fn call_off(&mut self, hold: &Hold) -> Result<Vec<String>, Stop> {
+        let Some(earlier) = self.record.clone() else { return Ok(Vec::new()) };
         (self.tell)(Event::CallingOff { volume: self.name(), hold });
         let record = Record { attempt: earlier.attempt.saturating_add(1), ..earlier };
-        let adopted = retrying(|| self.take_back(&record))?;
-        if !adopted {
+        let mut notes = Vec::new();
+        if retrying(|| self.take_back(&record))? {
+            notes.push(format!("it stays bound to {}/{}", record.namespace, record.temporary_name()));
+        } else {
             retrying(|| self.temporary_claim(&record)?.map_or(Ok(()), |claim| delete_exactly(self.client, &claim)))?;
         }
         // After the provisioner was told, a snapshot that looks unready may be all that there is.
-        if record.stage != Stage::Deleting {
+        if record.stage == Stage::Deleting {
+            notes.push("the provisioner may have deleted the disk already".to_owned());
+        } else {
             self.drop_unready_snapshots(&record)?;
         }
-        retrying(|| {
-            let look = self.look()?;
-            let own = look.claim.as_ref().filter(|(meta, _)| meta.uid == record.claim.uid);
-            if let Some((meta, claim)) = own {
-                set_mark(self.client, &ObjectKey::of(claim), meta.uid, None)?;
+        let ready = self.earlier_snapshots(&record)?.into_iter().filter(is_ready);
+        notes.extend(ready.map(|snapshot| format!("{} remains", ObjectKey::of(&snapshot))));
+        notes.extend(retrying(|| self.let_go(&record))?);
+        Ok(notes)
+    }
+
+    /// Clears the mark and the record. The old policy comes back only if the user's claim was never in danger.
+    fn let_go(&mut self, record: &Record) -> Result<Option<String>, Stop> {
+        let look = self.look()?;
+        let own = look.claim.as_ref().filter(|(meta, _)| meta.uid == record.claim.uid);
+        if let Some((meta, claim)) = own {
+            set_mark(self.client, &ObjectKey::of(claim), meta.uid, None)?;
+        }
+        let is_alive = own.is_some_and(|(_, claim)| !is_terminating(claim));
+        let policy =
+            if is_alive && record.stage == Stage::Snapshotting { record.reclaim_policy.as_str() } else { "Retain" };
+        self.write(&look, None, json!({"persistentVolumeReclaimPolicy": policy}))?;
+        Ok(match record.claim_existed && !is_alive {
+            true => {
+                Some(format!("the claim {} was deleted, so bind the retained volume to a new one", record.claim.name))
             }
-            let untouched = record.stage == Stage::Snapshotting && own.is_some_and(|(_, claim)| !is_terminating(claim));
-            let policy = if untouched { record.reclaim_policy.as_str() } else { "Retain" };
-            self.write(&look, None, json!({"persistentVolumeReclaimPolicy": policy}))?;
-            let claim = format!("{}/{}", record.claim.namespace, record.claim.name);
-            Ok(match (untouched, record.stage, &record.content) {
-                (true, ..) => None,
-                (.., Some(content)) => {
-                    Some(format!("the provisioner may have deleted the disk already; the data is in {content}"))
-                }
-                _ if adopted => Some(format!("it stays bound to {}/{}", record.namespace, record.temporary_name())),
-                _ if own.is_some_and(|(_, claim)| !is_terminating(claim)) => {
-                    Some("its policy is now Retain".to_owned())
-                }
-                (_, Stage::Releasing, _) => Some(format!("the disk is retained, and must be bound to {claim} again")),
-                _ => None,
-            })
+            false => (record.reclaim_policy != policy).then(|| "its reclaim policy is now Retain".to_owned()),
         })
     }
 

@@ -62,9 +62,10 @@ impl<'a> Guard<'a> {
             self.record.iter().map(|record| record.claim.namespace).chain([named]).collect();
         let users: Vec<_> = namespace_kinds().collect();
         let namespaces = namespaces.iter().filter(|namespace| !namespace.is_empty());
-        let wanted =
-            namespaces.fold(Wanted::kinds(&CLUSTER_KINDS), |wanted, namespace| wanted.and_in(namespace, &users));
+        let wanted = namespaces.fold(Wanted::default(), |wanted, namespace| wanted.and_in(namespace, &users));
+        // Volumes come last, so that as little time as can be passes between seeing no twin and the write.
         let snapshot = collect::collect(self.client, &wanted, &|_| {})?;
+        let snapshot = collect::extend(self.client, snapshot, &Wanted::kinds(&CLUSTER_KINDS), &|_| {})?;
 
         let storage = Storage::read(&snapshot).map_err(Stop::Failed)?;
         let volume =

@@ -93,11 +93,10 @@ impl Guard<'_> {
         let (key, meta) = idle.subject();
         let undone = match self.record {
             Some(_) => self.call_off(hold),
-            None => set_mark(self.client, &key, meta.uid, None).map(|()| None),
+            None => set_mark(self.client, &key, meta.uid, None).map(|()| Vec::new()),
         };
         match undone {
-            Ok(None) => Outcome::CalledOff(hold.to_string()),
-            Ok(Some(left)) => Outcome::CalledOff(format!("{hold}; {left}")),
+            Ok(notes) => Outcome::CalledOff(notes.iter().fold(hold.to_string(), |why, note| format!("{why}; {note}"))),
             Err(why) => Outcome::Failed(format!("{hold}, and calling the sweep off failed: {why}")),
         }
     }

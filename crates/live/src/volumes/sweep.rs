@@ -94,6 +94,7 @@ impl Guard<'_> {
                 volume_uid: look.volume.metadata.uid,
                 idle_since: idle.since.map(|(since, _)| since),
                 claim: named,
+                claim_existed: look.claim.is_some(),
                 claim_labels: look.claim.iter().flat_map(|(meta, _)| meta.labels.iter()).collect(),
                 reclaim_policy: look.volume.spec.persistent_volume_reclaim_policy,
                 namespace,
@@ -162,11 +163,13 @@ impl Guard<'_> {
     }
 
     /// The content that is bound to this very snapshot.
-    fn content_of(&self, snapshot: &Value) -> Result<Value, Stop> {
+    fn find_content(&self, snapshot: &Value) -> Result<Option<Value>, Stop> {
         let content = self.client.get(&content_key(snapshot))?;
-        let content =
-            content.filter(|content| content["spec"]["volumeSnapshotRef"]["uid"] == snapshot["metadata"]["uid"]);
-        content.map_or_else(|| failed(format!("{} has no content", ObjectKey::of(snapshot))), Ok)
+        Ok(content.filter(|content| content["spec"]["volumeSnapshotRef"]["uid"] == snapshot["metadata"]["uid"]))
+    }
+
+    fn content_of(&self, snapshot: &Value) -> Result<Value, Stop> {
+        self.find_content(snapshot)?.map_or_else(|| failed(format!("{} has no content", ObjectKey::of(snapshot))), Ok)
     }
 
     /// Proof, read now, that the data is safe without the disk.
@@ -185,6 +188,7 @@ impl Guard<'_> {
             return failed(format!("{} was deleted", ObjectKey::of(claim)));
         };
         self.write(&look, Some(Record { stage: Stage::Releasing, ..record.clone() }), json!({}))?;
+        self.check_no_pod(&ObjectKey::of(claim))?;
         delete_exactly(self.client, now)
     }
 
@@ -233,8 +237,9 @@ impl Guard<'_> {
     fn drop_superseded_snapshots(&self, latest: &Value, record: &Record) -> Result<(), Stop> {
         retrying(|| {
             for snapshot in self.earlier_snapshots(record)?.iter().filter(|snapshot| is_ready(snapshot)) {
-                let (kept, content) = (self.retained(&self.content_of(latest)?, record)?, self.content_of(snapshot)?);
-                if content["status"]["snapshotHandle"] != *kept.handle {
+                let kept = self.retained(&self.content_of(latest)?, record)?;
+                let content = self.find_content(snapshot)?;
+                if let Some(content) = content.filter(|content| content["status"]["snapshotHandle"] != *kept.handle) {
                     patch_exactly(self.client, &content, json!({"spec": {"deletionPolicy": "Delete"}}))?;
                     delete_exactly(self.client, snapshot)?;
                 }

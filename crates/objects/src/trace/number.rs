@@ -161,6 +161,7 @@ pub(super) fn read(text: &str, title_unit: &str, decimal: Decimal) -> Result<Opt
     let Some(number) = decimal.parse(digits) else {
         return Err(match text.starts_with(['-', '−']) {
             true => "is negative, which load cannot be".to_owned(),
+            false if digits.is_empty() => "is not a number".to_owned(),
             false => format!("is not a number with {:?} as its decimal mark", decimal.marks().0),
         });
     };

@@ -38,7 +38,7 @@ struct Gap {
 pub(super) struct Replay {
     pub name: String,
     pub initial_replicas: u32,
-    /// Counted up to the highest `maxReplicas`; null when it is not known.
+    /// Counted up to `maxReplicas`; null when it is not known.
     pub replicas_that_fit: Option<u32>,
     #[serde(flatten)]
     pub figures: Figures,

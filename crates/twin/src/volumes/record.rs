@@ -32,6 +32,7 @@ pub struct Record {
     pub idle_since: Option<Time>,
     /// The claim that the volume had before the sweep, with its labels if it was still there.
     pub claim: ClaimRef,
+    pub claim_existed: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub claim_labels: BTreeMap<Name, Name>,
     pub reclaim_policy: Name,

@@ -169,8 +169,11 @@ impl<'a> Storage<'a> {
                 holds.push(Hold::Terminating(claim_key(claim)));
             }
         }
-        if !self.claims.contains_key(&(former.namespace, former.name)) {
-            // Someone who waits for the lost claim wants its data back.
+        // Someone who waits for the lost claim wants its data back, as does one who returns during a sweep and is
+        // given a new, empty claim.
+        let is_lost = !self.claims.contains_key(&(former.namespace, former.name));
+        let is_going = record.as_ref().is_some_and(|record| record.claim_existed);
+        if (is_lost || is_going) && claim.is_none_or(|claim| claim.uid != former.uid) {
             let waiting = self.usage(former.namespace)?.and_then(|usage| usage.user_of(former.name));
             holds.extend(waiting.map(Hold::Used));
         }

@@ -1,0 +1,167 @@
+//! Replay against the real HPA and ReplicaSet controllers. The test plays the kubelet: between two syncs, it makes
+//! ready the pods whose start-up is over.
+//!
+//! The controller goes by the wall clock, so a busy machine can change what it does. A case that differs is run again
+//! on a slower clock, and fails the test if it differs on every one.
+
+use std::process::Command;
+use std::thread::{self, sleep};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use testbed::json::{is_ready, is_terminating, name};
+use testbed::proxy::Proxy;
+use testbed::{Cluster, Component, wait};
+
+use crate::metrics::{self, Feed, Feeds};
+use crate::random::{Case, DOWNSCALE_STABILIZATION, SYNCS};
+use crate::{Desk, column};
+
+const CASES: u64 = 20;
+/// Each round's sync period, in seconds.
+const PERIODS: [usize; 4] = [2, 4, 6, 12];
+
+struct Run<'a> {
+    cluster: &'a Cluster,
+    feeds: &'a Feeds,
+    namespace: String,
+    case: Case,
+    /// The sync at which each replica was asked for, oldest first.
+    births: Vec<isize>,
+}
+
+impl Run<'_> {
+    fn feed<T>(&self, read: impl FnOnce(&mut Feed) -> T) -> T {
+        read(self.feeds.lock().unwrap().get_mut(&self.namespace).unwrap())
+    }
+
+    /// Waits for the ReplicaSet to have made its pods after `sync`, and readies those that are due at the next.
+    fn tend_pods(&mut self, sync: isize, scales: usize) -> Result<u64> {
+        let pods_path = format!("/api/v1/namespaces/{}/pods", self.namespace);
+        let (mut replicas, mut pods) = (0, Vec::new());
+        wait("the pods", || {
+            let set = self.cluster.get(&format!("/apis/apps/v1/namespaces/{}/replicasets/web", self.namespace))?;
+            replicas = set["spec"]["replicas"].as_u64().unwrap();
+            pods = self.cluster.list(&pods_path)?;
+            let is_current =
+                set["metadata"]["generation"].as_u64() > Some(scales as u64) && set["status"]["replicas"] == replicas;
+            Ok(is_current && pods.len() as u64 == replicas && !pods.iter().any(is_terminating))
+        })?;
+        self.births.resize(replicas as usize, sync);
+        let aged = |syncs: usize| self.births.iter().filter(|birth| sync + 1 - **birth >= syncs as isize).count();
+        let (ready, sampled) = (aged(self.case.startup), aged(self.case.startup + self.case.metric_window));
+        pods.sort_by_key(|pod| !is_ready(pod));
+        for pod in pods[..ready].iter().filter(|pod| !is_ready(pod)) {
+            let since = format!("{:.0}", metrics::ready_time());
+            let conditions = json!([{"type": "Ready", "status": "True", "lastTransitionTime": since}]);
+            let status = json!({"status": {"phase": "Running", "startTime": since, "conditions": conditions}});
+            self.cluster.patch(&format!("{pods_path}/{}/status", name(pod)), &status)?;
+        }
+        let ready = pods[..ready].iter().enumerate().map(|(at, pod)| (name(pod).to_owned(), at < sampled)).collect();
+        self.feed(|feed| feed.ready = ready);
+        Ok(replicas)
+    }
+
+    /// The replicas after each sync.
+    fn observe(mut self) -> Result<Vec<u64>> {
+        let (cluster, namespace, case) = (self.cluster, self.namespace.clone(), self.case.clone());
+        let bound = |field: &str| case.autoscaler["spec"][field].as_u64().unwrap() as usize;
+        // A count that is out of bounds is corrected without a look at the metrics.
+        let first_sync = usize::from(!(bound("minReplicas")..=bound("maxReplicas")).contains(&case.replicas));
+        let feed = Feed { case: case.clone(), first_sync, requests: 0, scales: Default::default(), ready: Vec::new() };
+        self.feeds.lock().unwrap().insert(namespace.clone(), feed);
+        cluster.create_namespace(&namespace)?;
+        cluster.create(&format!("/apis/apps/v1/namespaces/{namespace}/replicasets"), &case.workload)?;
+        self.tend_pods(-100, 0).and_then(|_| self.tend_pods(-1, 0))?;
+        let autoscalers = format!("/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers");
+        cluster.create(&autoscalers, &case.autoscaler)?;
+
+        // For the controller to act on the metrics that it has been given.
+        let reaction = Duration::from_secs(case.period as u64) / 4;
+        let mut seen = Vec::new();
+        for sync in 0..SYNCS {
+            let asked = sync + 1 - first_sync;
+            let has_run = |feed: &mut Feed| feed.syncs() >= asked && (asked > 0 || !feed.scales.is_empty());
+            wait("a sync", || Ok(self.feed(has_run)))?;
+            sleep(reaction);
+            let scales = self.feed(|feed| feed.scales.len());
+            seen.push(self.tend_pods(sync as isize, scales)?);
+        }
+        cluster.delete(&format!("{autoscalers}/web"))?;
+        Ok(seen)
+    }
+}
+
+fn replayed(case: &Case) -> Vec<u64> {
+    let manifests = json!({"apiVersion": "v1", "kind": "List", "items": [case.autoscaler, case.workload]}).to_string();
+    let desk = Desk::with(&[("web.json", &manifests), ("load.csv", &case.csv())]);
+    let [period, startup, window, stabilization] =
+        [1, case.startup, case.metric_window, DOWNSCALE_STABILIZATION].map(|syncs| syncs * case.period);
+    let command = format!(
+        "replay --no-cluster -f web.json --trace load.csv --sync-period {period}s --replicas {} --startup {startup}s \
+         --metric-window {window}s --downscale-stabilization {stabilization}s",
+        case.replicas,
+    );
+    column(&desk.json(&command, &[])["replays"][0], "replicas")
+}
+
+/// Runs all the seeds at once.
+fn observe(cluster: &Cluster, seeds: &[u64], period: usize) -> Result<Vec<Vec<u64>>> {
+    let (proxy, feeds) = (Proxy::start(cluster)?, &Feeds::default());
+    proxy.set(metrics::rule(cluster.get("/apis")?, feeds.clone()));
+    let mut manager = Command::new(cluster.kubectl_path().with_file_name("kube-controller-manager"));
+    manager.arg("--kubeconfig").arg(proxy.kubeconfig(cluster, "admin")?).args([
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--controllers=horizontalpodautoscaling",
+        "--kube-api-qps=1000",
+        "--kube-api-burst=1000",
+        "--concurrent-horizontal-pod-autoscaler-syncs=20",
+        &format!("--horizontal-pod-autoscaler-sync-period={period}s"),
+        &format!("--horizontal-pod-autoscaler-downscale-stabilization={}s", DOWNSCALE_STABILIZATION * period),
+    ]);
+    cluster.processes().spawn("autoscaling", &mut manager)?;
+    let run = |seed: u64| {
+        sleep(Duration::from_millis(seed % CASES * 150 * period as u64));
+        Run { cluster, feeds, namespace: format!("case-{seed}"), case: Case::new(seed, period), births: Vec::new() }
+            .observe()
+    };
+    thread::scope(|scope| {
+        let runs: Vec<_> = seeds.iter().map(|&seed| scope.spawn(move || run(seed))).collect();
+        runs.into_iter().map(|run| run.join().unwrap()).collect()
+    })
+}
+
+/// `HPA_SEED` picks another twenty.
+#[test]
+fn replay_gives_the_real_controllers_sequence() -> Result<()> {
+    let _alone = crate::CORES.write();
+    let first: u64 = std::env::var("HPA_SEED").map_or(Ok(0), |seed| seed.parse())?;
+    let (mut open, mut changes): (Vec<u64>, _) = ((first..first + CASES).collect(), 0);
+    for period in PERIODS {
+        let builder = Cluster::builder().without_scheduler().without_agent();
+        let builder = builder.flag(Component::ControllerManager, "--controllers=replicaset,serviceaccount");
+        let Some(cluster) = builder.start_or_skip() else { return Ok(()) };
+        let seeds = std::mem::take(&mut open);
+        for (&seed, real) in seeds.iter().zip(observe(&cluster, &seeds, period)?) {
+            let case = Case::new(seed, period);
+            let ours = replayed(&case);
+            if ours == real {
+                println!("seed {seed} agrees at {period} s: {real:?}");
+                changes += real.windows(2).filter(|pair| pair[0] != pair[1]).count() as u64;
+            } else {
+                println!(
+                    "seed {seed} differs at {period} s:\n  real {real:?}\n  ours {ours:?}\n  {}",
+                    case.autoscaler["spec"]
+                );
+                open.push(seed);
+            }
+        }
+        if open.is_empty() {
+            assert!(changes > 3 * CASES, "{changes} changes are too few to show anything");
+            return Ok(());
+        }
+    }
+    panic!("the seeds {open:?} differed in every round");
+}

@@ -19,6 +19,7 @@ fn a_cluster_from_new_to_troubled() -> Result<()> {
 
     cluster.create_namespace("shop")?;
     printed_patches_clear_their_findings(&cluster, &desk)?;
+    a_foreseen_stall_happens(&cluster, &desk)?;
     failed_releases_are_explained(&desk, &helm);
     crate::chart::its_job_audits_with_its_own_rights(&cluster, &helm)
 }
@@ -42,6 +43,29 @@ fn printed_patches_clear_their_findings(cluster: &Cluster, desk: &Desk) -> Resul
     settle()?;
     desk.run("audit --fail-on advice").exits(0);
     Ok(())
+}
+
+fn a_foreseen_stall_happens(cluster: &Cluster, desk: &Desk) -> Result<()> {
+    let apart = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
+                 [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}\n      containers:";
+    let manifest = WEB.replace("containers:", apart).replace("web", "lone");
+    let audit = |rest: &str| desk.run(&format!("audit -n shop --rule next-rollout-stalls {rest}"));
+    desk.write("lone.yaml", &manifest);
+    audit("-f lone.yaml").exits(1).says("its next rollout will stall").says("lone.yaml:15:");
+    cluster.apply("shop", &manifest)?;
+    cluster.kubectl(&["rollout", "status", "-n", "shop", "deployment/lone", "--timeout=120s"])?;
+
+    // The budget restarts nothing, so it is added; the preStop hook would stall, so it is not.
+    desk.run("audit -n shop -f lone.yaml --fix").exits(1).says("its plan does not land (stalls)");
+    assert!(desk.read("lone.yaml").contains("PodDisruptionBudget") && !desk.read("lone.yaml").contains("preStop"));
+
+    let foreseen = audit("-o json").exits(1).json()["findings"][0]["message"].to_string();
+    cluster.kubectl(&["rollout", "restart", "-n", "shop", "deployment/lone"])?;
+    cluster.wait("the scheduler to refuse the surge pod in the same words", || {
+        let pending = cluster.list("/api/v1/namespaces/shop/pods?fieldSelector=status.phase%3DPending")?;
+        let mut said = pending.iter().filter_map(|pod| pod["status"]["conditions"][0]["message"].as_str()?.split(". ").next());
+        Ok(said.any(|said| foreseen.contains(said)))
+    })
 }
 
 fn failed_releases_are_explained(desk: &Desk, helm: &std::path::Path) {

@@ -9,6 +9,7 @@ use objects::config::audit::Level;
 use objects::release::record::History;
 use objects::{InputError, Name};
 use rayon::prelude::*;
+use twin::{Twin, plan};
 
 use crate::rbac::log::AuditLog;
 use crate::rbac::people::People;
@@ -18,6 +19,7 @@ use crate::{Catalog, Finding, Object, words};
 
 /// A longer line is compact JSON, which helps nobody and may hold anything.
 const EXCERPT_BYTES: usize = 160;
+const SIMULATING_RULES: [&str; 2] = ["next-rollout-stalls", "hpa-max-does-not-fit"];
 const IGNORE_PREFIX: &str = "plimsoll.dev/ignore-";
 
 #[derive(Debug, Clone, Default)]
@@ -63,13 +65,19 @@ pub struct Ignored {
 /// With manifests, reports on their objects and takes the cluster as their setting. Without, reports on the cluster.
 pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputError> {
     options.check()?;
-    let world = World::new(catalog, options)?;
     let level = |rule: &str| options.config.audit.severity.get(rule).copied();
     let asked = |rule: &Rule| options.rules.is_empty() || options.rules.iter().any(|id| id == rule.id);
     let chosen: Vec<_> = rules::all().filter(|rule| asked(rule) && level(rule.id) != Some(Level(None))).collect();
+    let simulates = chosen.iter().any(|rule| SIMULATING_RULES.contains(&rule.id));
+    let present = catalog.cluster.filter(|_| simulates).map(Twin::new);
+    let planning = plan::Options { config: options.config.clone(), remedies: false };
+    let after = present.as_ref().filter(|_| catalog.has_manifests()).map(|twin| plan::snapshot_after(twin, &options.change, &planning));
+    let future = after.as_ref().map(Twin::new);
+    let world = World::new(catalog, options, future.as_ref().or(present.as_ref()))?;
     let results: Vec<Findings> = chosen.par_iter().map(|rule| run_rule(rule, &world)).collect();
 
     let mut audit = Audit { not_checked: world.caveats(), ..Audit::default() };
+    audit.not_checked.extend(options.change.not_checked.iter().cloned());
     for result in results {
         let Findings { found, skipped, fault, .. } = result;
         fault.map_or(Ok(()), Err)?;

@@ -2,6 +2,7 @@
 
 mod edit;
 mod file;
+mod gate;
 mod patch;
 mod render;
 mod splice;
@@ -17,6 +18,7 @@ pub use patch::Patch;
 use crate::{Catalog, Finding};
 use edit::Edit;
 use file::Draft;
+use gate::Gate;
 
 #[derive(Debug, Clone)]
 pub struct Fix {
@@ -106,11 +108,34 @@ pub enum Outcome {
 struct Fixed {
     value: Value,
     created: Vec<Value>,
+    restarts: bool,
 }
 
 /// Works out every fix that is allowed and, with a cluster, whose plan lands. Nothing is written.
+///
+/// Manifests are applied together, so they are first planned with all their fixes; only an object that does not land
+/// then has its fixes tried one by one. Each object in the cluster is patched, and so planned, by itself.
 pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Finding], options: &Options) -> Fixes {
-    let _ = audited;
+    let ungated = || attempt_all(catalog, findings, options, |_, _| None);
+    let Some(gate) = Gate::new(catalog, audited) else { return ungated().0 };
+    if !catalog.has_manifests() {
+        return attempt_all(catalog, findings, options, |key, fixed| gate.objections(&[(key, fixed)].into()).remove(&key)).0;
+    }
+    let (fixes, all) = ungated();
+    let suspects = gate.objections(&all.iter().map(|(key, fixed)| (*key, fixed)).collect());
+    let objection = |key: ObjectKey, fixed: &Fixed| {
+        let sound = all.iter().filter(|(key, _)| !suspects.contains_key(key)).map(|(key, fixed)| (*key, fixed));
+        suspects.get(&key).and_then(|_| gate.objections(&sound.chain([(key, fixed)]).collect()).remove(&key))
+    };
+    if suspects.is_empty() { fixes } else { attempt_all(catalog, findings, options, objection).0 }
+}
+
+fn attempt_all(
+    catalog: &Catalog<'_>,
+    findings: &[Finding],
+    options: &Options,
+    objection: impl Fn(ObjectKey, &Fixed) -> Option<String>,
+) -> (Fixes, BTreeMap<ObjectKey, Fixed>) {
     let mut drafts = BTreeMap::<&str, Draft<'_>>::new();
     let mut accepted = BTreeMap::<ObjectKey, Fixed>::new();
     let mut unwritten = BTreeMap::new();
@@ -123,9 +148,11 @@ pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Find
             }
             let original = || object.document.map_or_else(|| object.stored.value(), |document| document.value.clone());
             let mut fixed =
-                accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new() });
+                accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new(), restarts: false });
             fix.edits.iter().try_for_each(|edit| edit.apply(&mut fixed.value))?;
             fixed.created.extend(fix.creates.as_deref().cloned());
+            fixed.restarts |= fix.restarts;
+            objection(key, &fixed).map_or(Ok(()), Err)?;
             let source = object.document.and_then(|document| document.source.file().zip(document.source.text()));
             let outcome = match source.filter(|(file, _)| options.editable.contains(*file)) {
                 Some((file, text)) => {
@@ -151,5 +178,6 @@ pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Find
     }
     let patches =
         unwritten.into_iter().map(|(key, (object, before))| Patch::new(catalog, object, &before, &accepted[&key]));
-    Fixes { attempts, files: drafts.into_values().filter_map(Draft::finish).collect(), patches: patches.collect() }
+    let patches = patches.collect();
+    (Fixes { attempts, files: drafts.into_values().filter_map(Draft::finish).collect(), patches }, accepted)
 }

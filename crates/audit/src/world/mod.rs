@@ -14,6 +14,7 @@ use objects::{InputError, Name, ObjectKey};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::de::DeserializeOwned;
+use twin::Twin;
 
 pub use autoscaler::{Autoscaler, Metric};
 pub use details::{Container, Service, StatusCondition};
@@ -37,6 +38,8 @@ pub struct World<'a> {
     pub catalog: &'a Catalog<'a>,
     pub options: &'a Options,
     pub now: Time,
+    /// Of the cluster as the manifests leave it.
+    pub twin: Option<&'a Twin<'a>>,
     pub workloads: Vec<Workload<'a>>,
     pub services: Vec<(Object<'a>, Service)>,
     pub budgets: Vec<Budget>,
@@ -57,7 +60,7 @@ pub struct Budget {
 }
 
 impl<'a> World<'a> {
-    pub fn new(catalog: &'a Catalog<'a>, options: &'a Options) -> Result<Self, InputError> {
+    pub fn new(catalog: &'a Catalog<'a>, options: &'a Options, twin: Option<&'a Twin<'a>>) -> Result<Self, InputError> {
         let mut makers: Vec<_> = SERVING_KINDS.iter().flat_map(|kind| catalog.all(kind)).collect();
         let others = OTHER_POD_MAKERS.iter().flat_map(|kind| catalog.all(kind));
         makers.extend(others.filter(|object| object.meta().controller.is_none()));
@@ -71,6 +74,7 @@ impl<'a> World<'a> {
         let mut world = Self {
             catalog,
             options,
+            twin,
             now: catalog.cluster.and_then(|cluster| cluster.header.taken).unwrap_or(options.now),
             workload_at: workloads.iter().enumerate().map(|(at, workload)| (workload.key, at)).collect(),
             by_label: LabelIndex::of(&workloads),

@@ -18,7 +18,7 @@ mod rollout;
 mod session;
 mod status;
 mod steps;
-mod supervise;
+pub(crate) mod supervise;
 mod undo;
 mod verify;
 mod workload;

@@ -116,6 +116,12 @@ hpa-flaps:
   - {name: the default, files: [{use: hpa}]}
   - {name: never down, files: [{use: hpa, spec: {behavior: {scaleDown: {stabilizationWindowSeconds: 0, selectPolicy: Disabled}}}}]}
 
+hpa-max-does-not-fit:
+  - name: six nodes with room for one each
+    cluster: [&large {use: web, container: {resources: {requests: {cpu: "3"}}}, runs: [a-0, b-0, c-0]}, {use: hpa}]
+    fires: may ask for 10 replicas of Deployment/web, and the cluster has room for 6
+  - {name: just enough, cluster: [*large, {use: hpa, spec: {maxReplicas: 6}}]}
+
 hpa-metric-unavailable:
   - {name: no adapter, files: [{use: hpa, spec: {metrics: *custom}}], cluster: [{use: metrics}], fires: custom.metrics.k8s.io}
   - {name: the server is down, cluster: [{use: hpa}, {use: metrics, status: {conditions: [{type: Available, status: "False"}]}}], fires: not available}

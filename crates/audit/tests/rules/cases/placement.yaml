@@ -24,6 +24,17 @@ no-spread:
     writes: [DoNotSchedule, "minDomains: 2"]
   - {name: strict and zones unknown, files: [{use: web, metadata: *strict}], fires: its 3 replicas, fix: unsafe}
   - {name: the minimum of an HPA, files: [{use: web, spec: {replicas: null}}, {use: hpa}], fires: its 3 replicas, fix: safe}
+  - name: its restart would stall
+    nodes: a-0 b-0 c-0
+    cluster: [{use: web, container: &large {resources: {requests: {cpu: "3"}}}, runs: [a-0, b-0, c-0]}]
+    files: [{use: web, container: *large}]
+    fires: its 3 replicas
+    fix: refused
+  - name: its restart lands
+    cluster: [{use: web, container: *large, runs: [a-0, b-0, c-0]}]
+    files: [{use: web, container: *large}]
+    fires: its 3 replicas
+    fix: safe
   - {name: one replica, files: [{use: web, spec: {replicas: 1}}]}
   - name: a hard spread and no anti-affinity
     files:
@@ -42,6 +53,29 @@ no-spread:
           affinity:
             podAntiAffinity:
               requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: *own}]
+
+next-rollout-stalls:
+  - name: no node for the surge pod
+    nodes: a-0 b-0 c-0
+    cluster: [{use: web, pod: *apart, runs: [a-0, b-0, c-0]}]
+    fires: error … will stall … anti-affinity
+  - name: the manifest would bring that about
+    nodes: a-0 b-0 c-0
+    cluster: []
+    files: [{use: web, pod: *apart}]
+    fires: will stall
+  - name: no quota for it
+    cluster:
+      - {use: web, runs: [a-0, b-0, c-0]}
+      - {use: other, kind: ResourceQuota, spec: {hard: {pods: "3"}}, status: {hard: {pods: "3"}, used: {pods: "3"}}}
+    fires: exceeded quota
+  - {name: a spare node, nodes: a-0 a-1 b-0 c-0, cluster: [{use: web, pod: *apart, runs: [a-0, b-0, c-0]}]}
+  - name: the manifest mends it
+    nodes: a-0 b-0 c-0
+    cluster: [{use: web, pod: *apart, runs: [a-0, b-0, c-0]}]
+    files: [{use: web, pod: *apart, spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}}]
+  - {name: its pods fail now, cluster: [{use: web, spec: {replicas: 1}, runs: [{node: a-0, waiting: CrashLoopBackOff}]}]}
+  - {name: another scheduler, cluster: [{use: web, pod: {schedulerName: batch}, runs: [a-0, b-0, c-0]}], unchecked: true}
 
 anti-affinity-exceeds-nodes:
   - {name: two nodes, nodes: a-0 b-0, cluster: [], files: [{use: web, pod: *apart}], fires: error … can use only 2 nodes}

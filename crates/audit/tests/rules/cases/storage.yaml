@@ -5,6 +5,7 @@ immediate-binding:
     cluster: [{use: volume, spec: {storageClassName: disk}}]
     fires: example.com
     fix: unsafe
+  - {name: it exists already, files: [{use: class}], cluster: [{use: class}], fires: ebs.csi.aws.com, fix: refused}
   - {name: it waits, files: [{use: class, volumeBindingMode: WaitForFirstConsumer}]}
   - {name: a shared file system, cluster: [{use: class, provisioner: efs.csi.aws.com}]}
   - {name: one zone, nodes: a-0 a-1, cluster: [{use: class}]}

@@ -77,7 +77,9 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
     let results: Vec<Findings> = chosen.par_iter().map(|rule| run_rule(rule, &world)).collect();
 
     let mut audit = Audit { not_checked: world.caveats(), ..Audit::default() };
-    audit.not_checked.extend(options.change.not_checked.iter().cloned());
+    // Rules judge objects as they would be, and need no difference from how they are.
+    let gaps = options.change.not_checked.iter().filter(|gap| !gap.check.starts_with("what changes in"));
+    audit.not_checked.extend(gaps.cloned());
     for result in results {
         let Findings { found, skipped, fault, .. } = result;
         fault.map_or(Ok(()), Err)?;

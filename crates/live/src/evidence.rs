@@ -8,6 +8,7 @@ use objects::release::record::History;
 use serde_json::{Value, json};
 
 use crate::api::{ApiError, Client};
+use crate::deploy::supervise::without_secrets;
 use crate::helm::{Driver, HelmError, Release};
 
 /// The releases that have a failed or pending revision. An empty namespace is all of them.
@@ -19,7 +20,11 @@ pub fn troubled_releases(client: &Client, namespace: &str) -> Result<Option<Vec<
         Some((ObjectKey::of(record).namespace, record["metadata"]["labels"]["name"].as_str()?.to_owned()))
     };
     let history = |(namespace, name): (objects::Name, String)| {
-        Release { name, namespace: namespace.to_string(), driver }.history(client)
+        let mut history = Release { name, namespace: namespace.to_string(), driver }.history(client)?;
+        if let Some(latest) = history.records.last_mut() {
+            latest.description = without_secrets(&latest.description, latest);
+        }
+        Ok(history)
     };
     records
         .iter()

@@ -63,7 +63,8 @@ fn a_foreseen_stall_happens(cluster: &Cluster, desk: &Desk) -> Result<()> {
     cluster.kubectl(&["rollout", "restart", "-n", "shop", "deployment/lone"])?;
     cluster.wait("the scheduler to refuse the surge pod in the same words", || {
         let pending = cluster.list("/api/v1/namespaces/shop/pods?fieldSelector=status.phase%3DPending")?;
-        let mut said = pending.iter().filter_map(|pod| pod["status"]["conditions"][0]["message"].as_str()?.split(". ").next());
+        let mut said =
+            pending.iter().filter_map(|pod| pod["status"]["conditions"][0]["message"].as_str()?.split(". ").next());
         Ok(said.any(|said| foreseen.contains(said)))
     })
 }

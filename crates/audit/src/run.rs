@@ -71,7 +71,10 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
     let simulates = chosen.iter().any(|rule| SIMULATING_RULES.contains(&rule.id));
     let present = catalog.cluster.filter(|_| simulates).map(Twin::new);
     let planning = plan::Options { config: options.config.clone(), remedies: false };
-    let after = present.as_ref().filter(|_| catalog.has_manifests()).map(|twin| plan::snapshot_after(twin, &options.change, &planning));
+    let after = present
+        .as_ref()
+        .filter(|_| catalog.has_manifests())
+        .map(|twin| plan::snapshot_after(twin, &options.change, &planning));
     let future = after.as_ref().map(Twin::new);
     let world = World::new(catalog, options, future.as_ref().or(present.as_ref()))?;
     let results: Vec<Findings> = chosen.par_iter().map(|rule| run_rule(rule, &world)).collect();

@@ -31,13 +31,21 @@ impl<'a> Gate<'a> {
         let change = self.change(fixed);
         let restarts = fixed.values().any(|fixed| fixed.restarts);
         let planned = restarts.then(|| plan::plan(&self.twin, &change, &self.options));
-        let (workloads, rejections) = planned.map_or((Vec::new(), change.rejections), |plan| (plan.workloads, plan.rejections));
+        let (workloads, rejections) =
+            planned.map_or((Vec::new(), change.rejections), |plan| (plan.workloads, plan.rejections));
         let objection = |(key, fixed): (&ObjectKey, &&Fixed)| {
-            let is_own = |other: ObjectKey| other == *key || fixed.created.iter().any(|new| new["metadata"]["name"] == other.name.as_str() && new["kind"] == other.kind.as_str());
+            let is_own = |other: ObjectKey| {
+                other == *key
+                    || fixed
+                        .created
+                        .iter()
+                        .any(|new| new["metadata"]["name"] == other.name.as_str() && new["kind"] == other.kind.as_str())
+            };
             if let Some(rejection) = rejections.iter().find(|rejection| rejection.object.is_some_and(is_own)) {
                 return Some((*key, format!("its plan is rejected: {}", rejection.message)));
             }
-            let planned = workloads.iter().find(|it| fixed.restarts && it.key == *key && it.verdict != Verdict::Lands)?;
+            let planned =
+                workloads.iter().find(|it| fixed.restarts && it.key == *key && it.verdict != Verdict::Lands)?;
             let why = planned.problems.first().map(|problem| &problem.message).or(planned.unknowns.first());
             let why = why.and_then(|why| why.lines().next()).map_or(String::new(), |why| format!(": {why}"));
             Some((*key, format!("its plan does not land ({}){why}", planned.verdict.as_str())))
@@ -51,7 +59,8 @@ impl<'a> Gate<'a> {
             Some(fixed) => document(&fixed.value),
             None => written.clone(),
         });
-        let live = fixed.iter().filter(|(key, _)| !self.catalog.is_written(key)).map(|(_, fixed)| document(&fixed.value));
+        let live =
+            fixed.iter().filter(|(key, _)| !self.catalog.is_written(key)).map(|(_, fixed)| document(&fixed.value));
         let created = fixed.values().flat_map(|fixed| &fixed.created).map(document);
         let documents: Vec<_> = written.chain(live).chain(created).collect();
         apply::kubectl(&documents, self.cluster, &self.catalog.default_namespace())

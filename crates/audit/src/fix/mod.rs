@@ -119,7 +119,10 @@ pub fn prepare(catalog: &Catalog<'_>, audited: &crate::Options, findings: &[Find
     let ungated = || attempt_all(catalog, findings, options, |_, _| None);
     let Some(gate) = Gate::new(catalog, audited) else { return ungated().0 };
     if !catalog.has_manifests() {
-        return attempt_all(catalog, findings, options, |key, fixed| gate.objections(&[(key, fixed)].into()).remove(&key)).0;
+        return attempt_all(catalog, findings, options, |key, fixed| {
+            gate.objections(&[(key, fixed)].into()).remove(&key)
+        })
+        .0;
     }
     let (fixes, all) = ungated();
     let suspects = gate.objections(&all.iter().map(|(key, fixed)| (*key, fixed)).collect());
@@ -147,8 +150,11 @@ fn attempt_all(
                 return Err(format!("needs --unsafe-fixes: {risk}"));
             }
             let original = || object.document.map_or_else(|| object.stored.value(), |document| document.value.clone());
-            let mut fixed =
-                accepted.get(&key).cloned().unwrap_or_else(|| Fixed { value: original(), created: Vec::new(), restarts: false });
+            let mut fixed = accepted.get(&key).cloned().unwrap_or_else(|| Fixed {
+                value: original(),
+                created: Vec::new(),
+                restarts: false,
+            });
             fix.edits.iter().try_for_each(|edit| edit.apply(&mut fixed.value))?;
             fixed.created.extend(fix.creates.as_deref().cloned());
             fixed.restarts |= fix.restarts;

@@ -51,7 +51,7 @@ impl Simulation {
     }
 }
 
-fn read_profile(path: &Path) -> Result<Profile, InputError> {
+pub fn read_profile(path: &Path) -> Result<Profile, InputError> {
     let file = path.display().to_string();
     match &manifest::parse_values(&file, &manifest::read_bytes(path)?)?[..] {
         [config] => Profile::parse(config).map_err(|cause| InputError::new(file, cause)),

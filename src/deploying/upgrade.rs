@@ -10,6 +10,7 @@ use live::helm::{Release, Upgrade};
 
 use crate::cluster::{self, duration};
 use crate::helm_args::{HelmArgs, switched, valued};
+use crate::twin_args::read_profile;
 
 #[derive(Debug, clap::Args)]
 pub struct UpgradeArgs {
@@ -23,6 +24,9 @@ pub struct UpgradeArgs {
     /// The settings file [default: ./plimsoll.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The cluster's KubeSchedulerConfiguration [default: upstream's default profile]
+    #[arg(long, value_name = "FILE")]
+    scheduler_config: Option<PathBuf>,
     /// A values file, as in helm
     #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',', help_heading = "Helm")]
     values: Vec<String>,
@@ -72,6 +76,7 @@ impl UpgradeArgs {
         Ok(Options {
             accept: self.accept.clone(),
             config: cluster::config(self.config.as_deref())?,
+            profile: self.scheduler_config.as_deref().map(read_profile).transpose()?.unwrap_or_default(),
             wait,
             wait_for_jobs: self.wait_for_jobs,
             timeout: self.timeout,

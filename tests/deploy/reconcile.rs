@@ -41,7 +41,8 @@ fn names_the_difference_that_no_revision_explains_and_takes_it_from_set() {
         shop.cluster.kubectl(&by_hand)?;
         shop.cluster.wait("the hand edit", || Ok(shop.serving("worker")? == ["hand"]))?;
         let pods = shop.serving_pods()?;
-        shop.run("reconcile shop CHART")?
+        shop.run("reconcile shop CHART")?.exits(1)?.says("no values tried give what Deployment/worker serves")?;
+        shop.run("reconcile shop CHART --force-conflicts")?
             .exits(1)?
             .says("Deployment/worker would lose serving pods")?
             .says("worker:hand")?;

@@ -73,20 +73,7 @@ mod tests {
 
     fn workload(name: &str, status: Value) -> (ObjectKey, Seen) {
         let pods = vec![Pod::read(&json!({"metadata": {"uid": name}, "status": status}))];
-        let (uid, templates) = (format!("{name}-owner"), Default::default());
-        let (complete, finished, gave_up, complaint) = (false, false, false, None);
-        let seen = Seen {
-            uid,
-            generation: 1,
-            desired: 1,
-            serving: 0,
-            complete,
-            finished,
-            gave_up,
-            complaint,
-            pods,
-            templates,
-        };
+        let seen = Seen { uid: format!("{name}-owner"), desired: 1, pods, ..Seen::default() };
         (ObjectKey::new("Deployment.apps", "shop", name), seen)
     }
 

@@ -27,7 +27,9 @@ pub fn check(rollout: &Rollout<'_>, after: &Sightings) -> Vec<Checked> {
         let (before, after, accepted) = (rollout.before.get(key), after.get(key), rollout.excused.contains(key));
         let earlier = before.iter().flat_map(|before| &before.pods).filter(|pod| pod.is_active());
         let surprises = match (planned, before, after) {
-            (Some(planned), Some(before), Some(after)) if !accepted && key.kind != "Job" && !after.finished => {
+            (Some(planned), Some(before), Some(after))
+                if !accepted && key.kind != "Job" && !after.finished && !after.is_reloaded =>
+            {
                 surprises(planned, before, after)
             }
             _ => Vec::new(),

@@ -57,7 +57,7 @@ impl Session<'_> {
             let upgrade = with_values(upgrade, &found.values)?;
             let planned = self.plan(&upgrade, options, &history)?;
             let mut objections = gate::against_reconcile(&planned.forecast, &now);
-            if !objections.is_empty() {
+            if !objections.is_empty() || !planned.forecast.plan.rejections.is_empty() {
                 objections.extend(Intended::all_in(&planned.record)?.iter().filter_map(|one| difference(one, &now)));
                 outcome.next =
                     Some("Pass the chart that is serving, or the values that it needs with --set.".to_owned());

@@ -1,8 +1,8 @@
 //! Looks through a release's history for the values that bring a rendering closest to something.
 //!
 //! No one revision need have them: a failed upgrade can roll one workload forward and leave another behind. So the
-//! search starts from the latest values and takes over one branch at a time from another revision, whole components
-//! before single values, for as long as that helps.
+//! search starts from the latest values and takes over one branch at a time from an earlier revision, for as long
+//! as that helps: the nearest revision first, and single values before the maps that hold them.
 
 use std::collections::BTreeSet;
 
@@ -52,28 +52,23 @@ pub fn given(record: &Record) -> Value {
     if record.values.is_object() { record.values.clone() } else { json!({}) }
 }
 
-/// Every place where the revisions disagree, with what each has there, in the order to try them.
+/// Every place where an earlier revision disagrees with the latest, and what it has there, in the order to try them.
 fn branches(records: &[&Record]) -> Vec<(Path, u32, Option<Value>)> {
-    let Some(latest) = records.first() else { return Vec::new() };
-    let (mut own, mut defaults) = (BTreeSet::new(), BTreeSet::new());
-    for record in records {
-        own.extend(differing(Some(&given(latest)), Some(&given(record))));
-        defaults.extend(differing(Some(&latest.chart_values), Some(&record.chart_values)));
-    }
-    let parents: BTreeSet<Path> =
-        own.iter().flat_map(|path| (0..=path.len()).map(|end| path[..end].to_vec())).collect();
-    let mut paths: Vec<Path> = parents.into_iter().collect();
-    // Taking everything from one revision comes last, since it changes the most.
-    paths.sort_by_key(|path| (path.is_empty(), path.len()));
+    let Some((latest, earlier)) = records.split_first() else { return Vec::new() };
     let mut branches = Vec::new();
-    for path in paths {
-        branches
-            .extend(records.iter().map(|record| (path.clone(), record.revision, at(&given(record), &path).cloned())));
-    }
-    // An older chart's default can be had by passing it.
-    for path in defaults {
-        let known = records.iter().filter_map(|record| Some((record.revision, at(&record.chart_values, &path)?)));
-        branches.extend(known.map(|(revision, value)| (path.clone(), revision, Some(value.clone()))));
+    for record in earlier {
+        let values = given(record);
+        let leaves = differing(Some(&given(latest)), Some(&values));
+        let paths: BTreeSet<&[String]> =
+            leaves.iter().flat_map(|path| (0..=path.len()).map(|end| &path[..end])).collect();
+        let mut paths: Vec<_> = paths.into_iter().collect();
+        paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
+        branches.extend(paths.into_iter().map(|path| (path.to_vec(), record.revision, at(&values, path).cloned())));
+        // An older chart's default can be had by passing it.
+        for path in differing(Some(&latest.chart_values), Some(&record.chart_values)) {
+            let default = at(&record.chart_values, &path).cloned();
+            branches.extend(default.map(|default| (path, record.revision, Some(default))));
+        }
     }
     branches
 }
@@ -131,6 +126,7 @@ mod tests {
         let history = [values("v3", "v3", "new"), values("v2", "v2", "old"), values("v1", "v1", "old")];
         let wanted = [("/tags/api", json!("v1")), ("/tags/worker", json!("v3"))];
         assert_eq!(find(&history, &wanted), values("v1", "v3", "new").0);
+        assert_eq!(find(&history, &wanted[..1]), values("v1", "v3", "new").0);
     }
 
     #[test]

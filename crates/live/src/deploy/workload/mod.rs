@@ -38,7 +38,7 @@ pub struct Intended {
 }
 
 /// A workload as it is now.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Seen {
     pub uid: String,
     pub generation: i64,
@@ -50,6 +50,8 @@ pub struct Seen {
     pub finished: bool,
     /// Its controller says that it has failed.
     pub gave_up: bool,
+    /// Reloader restarts its pods when their configuration changes, which no plan foresees.
+    pub is_reloaded: bool,
     /// What its controller says is wrong, and since when.
     pub complaint: Option<(String, Option<Timestamp>)>,
     pub pods: Vec<Pod>,

@@ -69,6 +69,7 @@ pub(super) fn judge(object: &Value, revisions: &[Value], pods: &[Value]) -> Seen
     let is_observed = status["observedGeneration"].as_i64().map_or(kind == "Pod", |observed| observed >= generation);
     let serving = pods.iter().filter(|pod| pod.is_serving()).count() as u32;
     let stalled = condition(object, "Progressing", "False").filter(|_| is_observed);
+    let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flat_map(|all| all.keys());
     let mut seen = Seen {
         uid: text(&object["metadata"]["uid"]).to_owned(),
         generation,
@@ -78,6 +79,7 @@ pub(super) fn judge(object: &Value, revisions: &[Value], pods: &[Value]) -> Seen
         finished: false,
         complaint: condition(object, "ReplicaFailure", "True").or(stalled).map(complaint),
         gave_up: stalled.is_some_and(|stalled| stalled["reason"] == "ProgressDeadlineExceeded"),
+        is_reloaded: annotations.any(|key| key.contains("reloader.stakater.com/")),
         templates,
         pods,
     };

@@ -10,7 +10,7 @@ pub mod store;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
@@ -39,9 +39,9 @@ pub struct Args {
     seed: u64,
     #[arg(long, default_value_t = 20)]
     count: u64,
-    /// The number of the first case, to run one again
-    #[arg(long, default_value_t = 0)]
-    first: u64,
+    /// Run only the cases with these numbers
+    #[arg(long, value_name = "N,...", value_delimiter = ',', conflicts_with = "count")]
+    cases: Vec<u64>,
     #[arg(long, value_enum, default_value = "rollout")]
     kind: Kind,
     /// The control plane's version
@@ -57,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     /// Judge the cases in these files or folders, with no cluster
-    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["record", "seed", "count", "first", "kind", "kubernetes"])]
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["record", "seed", "count", "cases", "kind", "kubernetes"])]
     replay: Vec<PathBuf>,
     /// Replay only the cases whose name contains TEXT
     #[arg(long, value_name = "TEXT", requires = "replay")]
@@ -123,17 +123,17 @@ fn replay(args: &Args, take: Take) -> Result<()> {
 
 fn run_for_real(args: &Args, take: Take) -> Result<()> {
     let bench = real::Bench::start(&args.kubernetes, args.kind)?;
-    let (started, next) = (Instant::now(), AtomicU64::new(0));
+    let numbers = if args.cases.is_empty() { (0..args.count).collect() } else { args.cases.clone() };
+    let (started, next, count) = (Instant::now(), AtomicUsize::new(0), numbers.len());
     // The scheduler's message counts every node in the cluster, so a fit case must have it to itself.
     let jobs = if args.kind == Kind::Fit { 1 } else { args.jobs };
     let mut failed = 0;
     thread::scope(|scope| {
         let (sender, results) = mpsc::channel();
         for _ in 0..jobs {
-            let (sender, bench, next) = (sender.clone(), &bench, &next);
+            let (sender, bench, next, numbers) = (sender.clone(), &bench, &next, &numbers);
             scope.spawn(move || {
-                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                let mut numbers = numbers.take_while(|&number| number < args.count).map(|number| args.first + number);
+                let mut numbers = std::iter::from_fn(|| numbers.get(next.fetch_add(1, Ordering::Relaxed)).copied());
                 numbers.try_for_each(|number| sender.send((number, bench.run(args.kind, args.seed, number, &[]))).ok())
             });
         }
@@ -148,13 +148,13 @@ fn run_for_real(args: &Args, take: Take) -> Result<()> {
                     failed += 1;
                 }
             }
-            if done % 10 == 0 || done == args.count {
-                eprintln!("{done} of {} cases in {:.0?}", args.count, started.elapsed());
+            if done % 10 == 0 || done == count {
+                eprintln!("{done} of {count} cases in {:.0?}", started.elapsed());
             }
         }
         anyhow::Ok(())
     })?;
-    ensure!(failed == 0, "{failed} of {} cases have no real outcome", args.count);
+    ensure!(failed == 0, "{failed} of {count} cases have no real outcome");
     Ok(())
 }
 

@@ -158,7 +158,6 @@ impl Workload {
     pub fn pod_spec(&self, dice: &Dice) -> Value {
         let tag = match self.version {
             0 => "broken".to_owned(),
-            _ if self.kind == Kind::Job => "endless".to_owned(),
             version => version.to_string(),
         };
         let setting =

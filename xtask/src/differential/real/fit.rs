@@ -71,7 +71,9 @@ fn try_pod(lane: &Lane, pod: &Value) -> Result<Value> {
 fn message(pod: &Value) -> String {
     let whole = text(&condition(pod, "PodScheduled")["message"]);
     let end = [" no new claims to deallocate", " preemption:"].iter().filter_map(|tail| whole.find(tail)).min();
-    whole[..end.unwrap_or(whole.len())].to_owned()
+    let own = &whole[..end.unwrap_or(whole.len())];
+    // In 1.34, DynamicResources adds this when an earlier plugin refused the pod before any node was tried.
+    own.strip_suffix(" not found").filter(|rest| rest.ends_with('.')).unwrap_or(own).to_owned()
 }
 
 /// By node and plugin; null when there are none.

@@ -13,7 +13,7 @@ use testbed::agent::UNREACHABLE;
 use testbed::json::{array, condition, is_ready, is_terminating, name, number, text, uid};
 use testbed::mirror::NODES;
 
-use super::view::{View, desired, waiting_reason};
+use super::view::{View, desired, has_finished, waiting_reason};
 use super::{Lane, canary};
 
 const POLL: Duration = Duration::from_millis(60);
@@ -62,7 +62,8 @@ impl Lane<'_> {
         let workloads = ["Deployment", "StatefulSet", "DaemonSet", "Job"].map(|kind| (kind, &view.workloads));
         for (kind, seen) in workloads.into_iter().chain(kinds) {
             let seen = seen.iter().filter(|object| object["kind"] == kind).map(|object| version(object));
-            if !self.cluster.list(&self.collection(kind))?.iter().map(version).eq(seen) {
+            let listed = self.cluster.list(&self.collection(kind))?;
+            if !listed.iter().filter(|object| !has_finished(object)).map(version).eq(seen) {
                 return Ok(false);
             }
         }
@@ -141,6 +142,9 @@ fn pod_under_way(view: &View, pod: &Value, lost: &[&str]) -> Option<&'static str
     }
     if is_terminating(pod) {
         return Some("is terminating");
+    }
+    if pod["status"]["phase"] == "Succeeded" {
+        return Some("is not yet counted");
     }
     let claim = |pod: &Value| {
         array(&pod["spec"]["volumes"])

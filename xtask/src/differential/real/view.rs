@@ -32,12 +32,17 @@ impl Lane<'_> {
         View {
             workloads: [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS].into_iter().flat_map(all).collect(),
             replica_sets: all(REPLICA_SETS),
-            pods: all(PODS),
+            pods: all(PODS).into_iter().filter(|pod| !has_finished(pod)).collect(),
             claims: all(CLAIMS),
             attachments: self.attachments(),
             budgets: all(BUDGETS),
         }
     }
+}
+
+/// Such a pod takes no room. Until its Job has counted it, it has a finalizer.
+pub fn has_finished(pod: &Value) -> bool {
+    pod["status"]["phase"] == "Succeeded" && array(&pod["metadata"]["finalizers"]).is_empty()
 }
 
 /// A workload's pods have its name as their `app` label.
@@ -77,8 +82,11 @@ impl View {
         self.pods_of(workload).filter(|pod| is_ready(pod)).count()
     }
 
-    /// It has as many pods as it wants, all ready, and those that its strategy replaces are new.
+    /// It has as many pods as it wants, all ready, and those that its strategy replaces are new. A Job has finished.
     pub fn is_complete(&self, workload: &Value) -> bool {
+        if workload["kind"] == "Job" {
+            return condition(workload, "Complete")["status"] == "True";
+        }
         let (wanted, strategy) = (desired(workload), &workload["spec"]["updateStrategy"]);
         let pods: Vec<&Value> = self.pods_of(workload).filter(|pod| !is_terminating(pod)).collect();
         let ordinal = |pod: &Value| name(pod).rsplit('-').next().and_then(|ordinal| ordinal.parse().ok()).unwrap_or(0);

@@ -32,9 +32,12 @@ fn check(world: &World<'_>, findings: &mut Findings) {
         let names = words::list(unknown.iter().map(|plan| words::in_full(&plan.key)));
         findings.skip(format!("the rollouts of {names} depend on something outside the model"));
     }
-    // Pods that fail now say nothing of the next version's.
-    for plan in stalling.into_iter().filter(|plan| plan.causes.iter().any(|cause| *cause != Cause::UnreadyPod)) {
-        let Some(problem) = plan.problems.iter().find(|problem| problem.cause != Cause::UnreadyPod) else { continue };
+    for plan in stalling {
+        // Pods that fail now say nothing of the next version's, and at a first install a Job or an operator may yet make
+        // the Secret that is missing.
+        let has_run = world.workload(&plan.key).is_some_and(|workload| workload.live.is_some());
+        let counts = |cause: Cause| cause != Cause::UnreadyPod && (has_run || cause != Cause::MissingReference);
+        let Some(problem) = plan.problems.iter().find(|problem| counts(problem.cause)) else { continue };
         let is_certain = plan.verdict != Verdict::MayStall;
         let message = format!("its next rollout {} stall: {}", if is_certain { "will" } else { "may" }, problem.message);
         let field = problem.obstacles.iter().find_map(|obstacle| obstacle.field.clone());

@@ -69,6 +69,10 @@ next-rollout-stalls:
       - {use: web, runs: [a-0, b-0, c-0]}
       - {use: other, kind: ResourceQuota, spec: {hard: {pods: "3"}}, status: {hard: {pods: "3"}, used: {pods: "3"}}}
     fires: exceeded quota
+  - name: its ConfigMap has been deleted
+    cluster: [{use: web, container: &configured {envFrom: [{configMapRef: {name: settings}}]}, runs: [a-0, b-0, c-0]}]
+    fires: settings
+  - {name: a first install, cluster: [], files: [{use: web, container: *configured}]}
   - {name: a spare node, nodes: a-0 a-1 b-0 c-0, cluster: [{use: web, pod: *apart, runs: [a-0, b-0, c-0]}]}
   - name: the manifest mends it
     nodes: a-0 b-0 c-0

@@ -88,6 +88,9 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: &default-tolerations
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
     status:
       phase: Running
       conditions:
@@ -103,6 +106,7 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -160,6 +164,7 @@ items:
     spec:
       <<: *broker
       nodeName: data-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -212,6 +217,7 @@ items:
     spec:
       <<: *graph
       nodeName: data-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -250,6 +256,7 @@ items:
     spec:
       <<: *search
       nodeName: data-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:

@@ -103,6 +103,9 @@ items:
     spec:
       <<: *wiki
       nodeName: app-0
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
     status:
       phase: Running
       conditions:

@@ -88,6 +88,9 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: &default-tolerations
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
     status:
       phase: Running
       conditions:
@@ -103,6 +106,7 @@ items:
     spec:
       <<: *api
       nodeName: app-1
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -118,6 +122,7 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:

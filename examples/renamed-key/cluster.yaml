@@ -91,6 +91,9 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: &default-tolerations
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
     status:
       phase: Running
       conditions:
@@ -106,6 +109,7 @@ items:
     spec:
       <<: *api
       nodeName: app-1
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:

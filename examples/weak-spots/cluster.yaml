@@ -132,6 +132,9 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: &default-tolerations
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
     status:
       phase: Running
       conditions:
@@ -147,6 +150,7 @@ items:
     spec:
       <<: *api
       nodeName: app-2
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -162,6 +166,7 @@ items:
     spec:
       <<: *api
       nodeName: app-3
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -177,6 +182,7 @@ items:
     spec:
       <<: *api
       nodeName: app-5
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -228,6 +234,7 @@ items:
     spec:
       <<: *cart
       nodeName: app-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -243,6 +250,7 @@ items:
     spec:
       <<: *cart
       nodeName: app-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -258,6 +266,7 @@ items:
     spec:
       <<: *cart
       nodeName: app-0
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -309,6 +318,7 @@ items:
     spec:
       <<: *checkout
       nodeName: app-1
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -324,6 +334,7 @@ items:
     spec:
       <<: *checkout
       nodeName: app-2
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -375,6 +386,7 @@ items:
     spec:
       <<: *web
       nodeName: app-1
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -390,6 +402,7 @@ items:
     spec:
       <<: *web
       nodeName: app-3
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -405,6 +418,7 @@ items:
     spec:
       <<: *web
       nodeName: app-4
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:

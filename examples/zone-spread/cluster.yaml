@@ -99,6 +99,9 @@ items:
     spec:
       <<: *api
       nodeName: app-0
+      tolerations: &default-tolerations
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}
     status:
       phase: Running
       conditions:
@@ -114,6 +117,7 @@ items:
     spec:
       <<: *api
       nodeName: app-1
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:
@@ -129,6 +133,7 @@ items:
     spec:
       <<: *api
       nodeName: app-2
+      tolerations: *default-tolerations
     status:
       phase: Running
       conditions:

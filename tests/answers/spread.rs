@@ -1,7 +1,10 @@
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
 
 use serde_json::{Value, json};
 use testbed::tools::Tool;
+use testbed::{PATIENCE, Processes, free_port};
 
 use crate::support::*;
 
@@ -55,12 +58,34 @@ fn prometheus_accepts_the_metrics() {
         .says(r#"plimsoll_drill_scenario_fails{scenario_kind="lose",scenario="lose c-0"} 1"#)
         .says(r#"plimsoll_drill_ready_during_pods{namespace="default",kind="Deployment",workload="web",scenario_kind="lose"} 2"#);
     let Some(prometheus) = Tool::Prometheus.or_skip() else { return };
-    let cluster = cluster.file("metrics", &(spread.stdout + &drill.stdout));
-    let metrics = std::fs::File::open(cluster.folder().join("metrics")).unwrap();
-    let checked = Command::new(prometheus.with_file_name("promtool"))
-        .args(["check", "metrics"])
-        .stdin(Stdio::from(metrics))
-        .output()
+    let metrics = spread.stdout + &drill.stdout;
+    let samples = metrics.lines().filter(|line| !line.starts_with('#')).count();
+    let scrape = json!({"job_name": "it", "scrape_interval": "2s", "static_configs": [{"targets": [serve(metrics)]}]});
+    let cluster = cluster.file("prometheus.yml", &json!({"scrape_configs": [scrape]}).to_string());
+    let (processes, address) = (Processes::new().unwrap(), format!("127.0.0.1:{}", free_port()));
+    let mut server = Command::new(prometheus);
+    processes
+        .spawn("prometheus", server.current_dir(cluster.folder()).args(["--web.listen-address", &address]))
         .unwrap();
-    assert!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
+    let client = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build());
+    testbed::wait("every sample to be stored", || {
+        let query =
+            client.get(format!("http://{address}/api/v1/query")).query("query", r#"count({__name__=~"plimsoll_.*"})"#);
+        let answer: Value = serde_json::from_reader(query.call()?.into_body().into_reader())?;
+        Ok(answer["data"]["result"][0]["value"][1] == *samples.to_string())
+    })
+    .unwrap();
+}
+
+/// Answers every request with `body`, at the address that this gives.
+fn serve(body: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let _ = write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\n\r\n{body}");
+        }
+    });
+    address
 }

@@ -19,9 +19,12 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn of(nodes: impl IntoIterator<Item = Node>) -> Self {
         let mut items: Vec<Value> = nodes.into_iter().map(Value::from).collect();
-        items.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}));
+        items.extend(
+            ["default", "kube-system"]
+                .map(|name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})),
+        );
         items.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}}));
-        let kinds = [live::collect::TWIN_KINDS, &["ConfigMap"]].concat();
+        let kinds = [live::collect::TWIN_KINDS, &["ConfigMap", "Secret"]].concat();
         Self { items, kinds, folder: tempfile::tempdir().unwrap() }
     }
 

@@ -47,12 +47,34 @@ pub fn path_of(object: &Value) -> String {
     format!("{}/{}", collection_of(object), name(object))
 }
 
+/// The recorded objects. A recording that did not read ConfigMaps gets an empty one for each that a workload mounts.
+pub fn objects_of(case: &Value) -> Vec<Value> {
+    let mut items = array(&case["cluster"]["items"]).to_vec();
+    if array(&case["cluster"]["plimsoll"]["kinds"]).contains(&json!("ConfigMap")) {
+        return items;
+    }
+    for workload in array(&case["cluster"]["items"]).iter().chain(array(&case["change"])) {
+        let volumes = array(&workload["spec"]["template"]["spec"]["volumes"]);
+        items.extend(volumes.iter().filter_map(|volume| {
+            let metadata = json!({"name": volume["configMap"]["name"].as_str()?, "namespace": namespace(workload)});
+            Some(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+        }));
+    }
+    items
+}
+
 pub fn restore(items: &[Value]) -> Result<Cluster> {
-    let cluster = Cluster::builder().without_controllers().start()?;
+    // A pod that no event wakes is otherwise tried again only after five minutes.
+    let retry = "--pod-max-in-unschedulable-pods-duration=5s";
+    let cluster = Cluster::builder().without_controllers().flag(Component::Scheduler, retry).start()?;
     cluster.pause(Component::Scheduler)?;
     let of_kind = |kind: &'static str| items.iter().filter(move |item| item["kind"] == kind);
     let mut uids = HashMap::new();
-    for item in ORDER.into_iter().flat_map(of_kind) {
+    let mut ordered: Vec<_> =
+        ORDER.into_iter().zip(0..).flat_map(|(kind, rank)| of_kind(kind).map(move |item| (rank, item))).collect();
+    // The scheduler has to learn of the bound pods before it tries one that they keep out.
+    ordered.sort_by_key(|(rank, item)| (*rank, item["spec"]["nodeName"].is_null()));
+    for (_, item) in ordered {
         let created = create(&cluster, item, &uids).with_context(|| path_of(item))?;
         uids.insert(uid(item), uid(&created).to_owned());
     }

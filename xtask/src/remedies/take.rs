@@ -8,7 +8,7 @@ use testbed::json::{array, name, namespace, number, text};
 use testbed::{Cluster, HOST, Node};
 
 use super::list;
-use super::restore::{collection, path_of, restore};
+use super::restore::{collection, objects_of, path_of, restore};
 
 const DEADLINE: Duration = Duration::from_secs(90);
 const STALL: Duration = Duration::from_secs(8);
@@ -29,7 +29,7 @@ pub fn take_none(case: &Value, workloads: &[&Value]) -> Result<()> {
 
 /// Gives the workloads' paths too.
 fn apply(case: &Value, actions: &[Value], workloads: &[&Value]) -> Result<(Cluster, Vec<String>)> {
-    let items = array(&case["cluster"]["items"]);
+    let items = &objects_of(case);
     let cluster = restore(items)?;
     let mut change = array(&case["change"]).to_vec();
     let mut doomed = Vec::new();

@@ -54,9 +54,15 @@ impl Report {
 
     fn refusals(&self, wide: bool) -> Option<Block> {
         let mut block = Block::new(Tone::Bad, "Refused", "");
-        block.some(0, &self.rejections, MOST_ITEMS, |block, rejection| {
+        let alike: Vec<_> = self.rejections.chunk_by(|a, b| a.message == b.message).collect();
+        block.some(0, &alike, MOST_ITEMS, |block, alike| {
+            let rejection = &alike[0];
             block.line(0, about(rejection.object.as_ref(), &rejection.message, wide));
             block.place(1, rejection.location.as_ref());
+            let others = listed(alike[1..].iter().filter_map(|other| Some(other.object?.label(wide))), 3);
+            if !others.is_empty() {
+                block.line(1, format!("likewise {others}"));
+            }
         });
         block.filled()
     }
@@ -152,6 +158,9 @@ impl Workload {
             let by = if *key == ZONE_LABEL { String::new() } else { format!("by {key}, ") };
             let line = match (endings.len(), self.spread_complete) {
                 (1, true) => format!("{by}ends with {}", spelt(worst, 6)),
+                (ways, true) if endings.iter().all(|other| other.values().max() == worst.values().max()) => {
+                    format!("{by}ends in one of {ways} ways, such as {}", spelt(worst, 6))
+                }
                 (ways, true) => format!("{by}ends in one of {ways} ways, at worst with {}", spelt(worst, 6)),
                 (_, false) => format!("{by}the worst ending found has {}", spelt(worst, 6)),
             };

@@ -1,12 +1,16 @@
 //! A plan's headline, table and diff.
 
+use std::collections::BTreeMap;
+
 use twin::plan::Verdict;
 
 use super::{Effect, FieldDiff, ObjectDiff, OtherObject, Report, Workload};
 use crate::outline::{Block, Line, Outline, Row, Table, Tone, listed};
 use crate::text::count;
 
-const MOST_OTHER_OBJECTS: usize = 40;
+/// Beyond these, objects other than workloads share a row.
+const MOST_EDITED: usize = 40;
+const MOST_NEW: usize = 6;
 
 pub(super) fn tone(verdict: Verdict) -> Tone {
     match verdict {
@@ -32,7 +36,7 @@ impl Report {
     pub fn outline(&self) -> Outline {
         let (tone, word, sentence) = self.headline();
         let wide = self.spans_namespaces();
-        let diffs = self.diff.iter().flatten().map(|diff| diff.block(wide));
+        let diffs = self.diff.iter().flatten().filter(|diff| !diff.fields.is_empty()).map(|diff| diff.block(wide));
         Outline {
             age: self.snapshot_age.clone(),
             table: Table::of(&["Object", "Verdict", "Change", "Effect"], self.rows()).map(Table::bare),
@@ -84,17 +88,16 @@ impl Report {
     fn rows(&self) -> Vec<Row> {
         let wide = self.spans_namespaces();
         let mut rows: Vec<_> = self.workloads.iter().map(|workload| workload.row(wide)).collect();
-        let mut edited: Vec<_> = self.objects.iter().filter(|other| other.edit != Effect::Unchanged).collect();
-        edited.sort_by_key(|other| (other.edit != Effect::Deleted, other.edit != Effect::Changed));
-        rows.extend(edited.iter().take(MOST_OTHER_OBJECTS).map(|other| other.row(wide)));
-        let rest = [
-            (edited.len().saturating_sub(MOST_OTHER_OBJECTS), "edited"),
-            (self.objects.len() - edited.len(), "unchanged"),
-        ];
-        rows.extend(rest.into_iter().filter(|(number, _)| *number > 0).map(|(number, verdict)| Row {
-            tone: Tone::Faint,
-            cells: vec![count(number, "other object"), verdict.to_owned(), String::new(), String::new()],
-        }));
+        for edit in [Effect::Deleted, Effect::Changed, Effect::Created, Effect::Applied, Effect::Unchanged] {
+            let such: Vec<_> = self.objects.iter().filter(|other| other.edit == edit).collect();
+            let named = match edit {
+                Effect::Deleted | Effect::Changed => such.len().min(MOST_EDITED),
+                Effect::Created | Effect::Applied if such.len() <= MOST_NEW => such.len(),
+                _ => 0,
+            };
+            rows.extend(such[..named].iter().map(|other| other.row(wide)));
+            rows.extend((named < such.len()).then(|| tally(&such[named..], edit)));
+        }
         rows
     }
 
@@ -129,6 +132,14 @@ impl FieldDiff {
         }
         lines
     }
+}
+
+fn tally(objects: &[&OtherObject], edit: Effect) -> Row {
+    let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
+    objects.iter().for_each(|other| *kinds.entry(other.object.kind).or_default() += 1);
+    let kinds = kinds.iter().filter(|_| edit != Effect::Unchanged).map(|(kind, number)| format!("{number} {kind}"));
+    let cells = vec![count(objects.len(), "other object"), edit.word().to_owned(), listed(kinds, 2), String::new()];
+    Row { tone: if edit == Effect::Deleted { Tone::Warn } else { Tone::Faint }, cells }
 }
 
 fn with_hook(label: String, hook: Option<&String>) -> String {

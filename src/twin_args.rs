@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use objects::{InputError, Snapshot, manifest};
 use twin::{Profile, Twin};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Simulation")]
 pub struct TwinArgs {
     /// Simulate this many more nodes, copies of --like

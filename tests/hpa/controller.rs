@@ -5,18 +5,18 @@
 //! on a slower clock, and fails the test if it differs on every one.
 
 use std::process::Command;
+use std::sync::Arc;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 use testbed::json::{is_ready, is_terminating, name};
-use testbed::proxy::Proxy;
 use testbed::{Cluster, Component, wait};
 
 use crate::metrics::{self, Feed, Feeds};
 use crate::random::{Case, DOWNSCALE_STABILIZATION, SYNCS};
-use crate::{Desk, column};
+use crate::{Desk, column, front};
 
 const CASES: u64 = 20;
 /// Each round's sync period, in seconds.
@@ -37,15 +37,14 @@ impl Run<'_> {
     }
 
     /// Waits for the ReplicaSet to have made its pods after `sync`, and readies those that are due at the next.
-    fn tend_pods(&mut self, sync: isize, scales: usize) -> Result<u64> {
+    fn tend_pods(&mut self, sync: isize) -> Result<u64> {
         let pods_path = format!("/api/v1/namespaces/{}/pods", self.namespace);
         let (mut replicas, mut pods) = (0, Vec::new());
         wait("the pods", || {
             let set = self.cluster.get(&format!("/apis/apps/v1/namespaces/{}/replicasets/web", self.namespace))?;
             replicas = set["spec"]["replicas"].as_u64().unwrap();
             pods = self.cluster.list(&pods_path)?;
-            let is_current =
-                set["metadata"]["generation"].as_u64() > Some(scales as u64) && set["status"]["replicas"] == replicas;
+            let is_current = set["status"]["replicas"] == replicas;
             Ok(is_current && pods.len() as u64 == replicas && !pods.iter().any(is_terminating))
         })?;
         self.births.resize(replicas as usize, sync);
@@ -66,27 +65,21 @@ impl Run<'_> {
     /// The replicas after each sync.
     fn observe(mut self) -> Result<Vec<u64>> {
         let (cluster, namespace, case) = (self.cluster, self.namespace.clone(), self.case.clone());
-        let bound = |field: &str| case.autoscaler["spec"][field].as_u64().unwrap() as usize;
-        // A count that is out of bounds is corrected without a look at the metrics.
-        let first_sync = usize::from(!(bound("minReplicas")..=bound("maxReplicas")).contains(&case.replicas));
-        let feed = Feed { case: case.clone(), first_sync, requests: 0, scales: Default::default(), ready: Vec::new() };
+        let feed = Feed { case: case.clone(), finished: 0, prepared: 0, ready: Vec::new() };
         self.feeds.lock().unwrap().insert(namespace.clone(), feed);
         cluster.create_namespace(&namespace)?;
         cluster.create(&format!("/apis/apps/v1/namespaces/{namespace}/replicasets"), &case.workload)?;
-        self.tend_pods(-100, 0).and_then(|_| self.tend_pods(-1, 0))?;
+        self.tend_pods(-100).and_then(|_| self.tend_pods(-1))?;
         let autoscalers = format!("/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers");
         cluster.create(&autoscalers, &case.autoscaler)?;
 
-        // For the controller to act on the metrics that it has been given.
-        let reaction = Duration::from_secs(case.period as u64) / 4;
         let mut seen = Vec::new();
         for sync in 0..SYNCS {
-            let asked = sync + 1 - first_sync;
-            let has_run = |feed: &mut Feed| feed.syncs() >= asked && (asked > 0 || !feed.scales.is_empty());
-            wait("a sync", || Ok(self.feed(has_run)))?;
-            sleep(reaction);
-            let scales = self.feed(|feed| feed.scales.len());
-            seen.push(self.tend_pods(sync as isize, scales)?);
+            // For the controller's cache to catch up with the pods.
+            sleep(Duration::from_secs(case.period as u64) / 4);
+            self.feed(|feed| feed.prepared += 1);
+            wait("a sync", || Ok(self.feed(|feed| feed.finished > sync)))?;
+            seen.push(self.tend_pods(sync as isize)?);
         }
         cluster.delete(&format!("{autoscalers}/web"))?;
         Ok(seen)
@@ -108,10 +101,13 @@ fn replayed(case: &Case) -> Vec<u64> {
 
 /// Runs all the seeds at once.
 fn observe(cluster: &Cluster, seeds: &[u64], period: usize) -> Result<Vec<Vec<u64>>> {
-    let (proxy, feeds) = (Proxy::start(cluster)?, &Feeds::default());
-    proxy.set(metrics::rule(cluster.get("/apis")?, feeds.clone()));
+    let (feeds, groups) = (&Feeds::default(), cluster.get("/apis")?);
+    let served = feeds.clone();
+    let address = front::start(cluster, Arc::new(move |path| metrics::answer(&groups, &served, path)))?;
     let mut manager = Command::new(cluster.kubectl_path().with_file_name("kube-controller-manager"));
-    manager.arg("--kubeconfig").arg(proxy.kubeconfig(cluster, "admin")?).args([
+    manager.args([
+        &format!("--master=http://{address}"),
+        "--kube-api-content-type=application/json",
         "--leader-elect=false",
         "--secure-port=0",
         "--controllers=horizontalpodautoscaling",

@@ -2,6 +2,7 @@
 
 mod backfill;
 mod controller;
+mod front;
 mod metrics;
 mod prometheus;
 mod random;

@@ -1,12 +1,10 @@
-//! A stand-in for the three metrics APIs. It sits in a proxy between the controller and the API server, and gives each
-//! namespace the next row of its trace at every sync.
+//! A stand-in for the three metrics APIs, which gives each namespace the next row of its trace at every sync.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use testbed::proxy::{Fault, Request};
 
 use crate::random::{Case, SYNCS};
 
@@ -16,11 +14,9 @@ const GROUPS: [(&str, &str); 3] =
 /// What the stand-in and the test know of one autoscaler.
 pub struct Feed {
     pub case: Case,
-    /// The sync that the first request belongs to.
-    pub first_sync: usize,
-    pub requests: usize,
-    /// The syncs that wrote the workload's scale. One may need several tries.
-    pub scales: BTreeSet<usize>,
+    /// How many syncs the controller has finished, and how many the pods have been prepared for.
+    pub finished: usize,
+    pub prepared: usize,
     /// The ready pods, each with whether it has been ready for a whole metric window.
     pub ready: Vec<(String, bool)>,
 }
@@ -33,62 +29,48 @@ pub fn ready_time() -> Timestamp {
 }
 
 /// `groups` is the API server's own `/apis`.
-pub fn rule(mut groups: Value, feeds: Feeds) -> impl FnMut(&Request) -> Fault + Send {
-    for (name, version) in GROUPS {
-        let version = json!({"groupVersion": format!("{name}/{version}"), "version": version});
-        groups["groups"]
-            .as_array_mut()
-            .unwrap()
-            .push(json!({"name": name, "versions": [version], "preferredVersion": version}));
-    }
-    move |request| {
-        let path: Vec<&str> = request.path.split('?').next().unwrap().split('/').skip(1).collect();
-        let mut feeds = feeds.lock().unwrap();
-        match path[..] {
-            ["apis"] => Fault::Answer(200, groups.clone()),
-            ["apis", group, version] if GROUPS.contains(&(group, version)) => {
-                let resource = json!({"name": "pods", "singularName": "", "namespaced": true, "kind": "Metrics", "verbs": ["get"]});
-                let version = format!("{group}/{version}");
-                Fault::Answer(
-                    200,
-                    json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": version, "resources": [resource]}),
-                )
-            }
-            ["apis", group, version, "namespaces", namespace, ref rest @ ..] if GROUPS.contains(&(group, version)) => {
-                let Some((kind, items)) = feeds.get_mut(namespace).and_then(|feed| feed.answer(rest)) else {
-                    return Fault::status(404, "no reading");
-                };
-                Fault::Answer(
-                    200,
-                    json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": {}, "items": items}),
-                )
-            }
-            ["apis", "apps", "v1", "namespaces", namespace, .., "scale"] if request.method == "PUT" => {
-                feeds.get_mut(namespace).into_iter().for_each(|feed| _ = feed.scales.insert(feed.syncs()));
-                Fault::None
-            }
-            // The controller decides nothing from these, and passing them on would only slow it.
-            ["apis", "autoscaling", .., "status"] => {
-                Fault::Answer(200, json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}))
-            }
-            ["api", "v1", "namespaces", _, "events", ..] => {
-                Fault::Answer(200, json!({"apiVersion": "v1", "kind": "Event"}))
-            }
-            _ => Fault::None,
+pub fn answer(groups: &Value, feeds: &Feeds, path: &[&str]) -> Option<(u16, Value)> {
+    let found = |api_version: &str, kind: &str, mut body: Value| {
+        (body["apiVersion"], body["kind"]) = (api_version.into(), kind.into());
+        Some((200, body))
+    };
+    match *path {
+        ["apis"] => {
+            let added = GROUPS.map(|(name, version)| {
+                let version = json!({"groupVersion": format!("{name}/{version}"), "version": version});
+                json!({"name": name, "versions": [version], "preferredVersion": version})
+            });
+            found("v1", "APIGroupList", json!({"groups": ([testbed::json::array(&groups["groups"]), &added].concat())}))
         }
+        ["apis", group, version] if GROUPS.contains(&(group, version)) => {
+            let resource = json!({"name": "pods", "namespaced": true, "kind": "Metrics", "verbs": ["get"]});
+            found(
+                "v1",
+                "APIResourceList",
+                json!({"groupVersion": format!("{group}/{version}"), "resources": [resource]}),
+            )
+        }
+        ["apis", group, version, "namespaces", namespace, ref rest @ ..] if GROUPS.contains(&(group, version)) => {
+            let is_prepared = |feed: &Feed| feed.prepared > feed.finished || feed.finished >= SYNCS;
+            testbed::wait("the pods", || Ok(is_prepared(&feeds.lock().unwrap()[namespace]))).ok()?;
+            match feeds.lock().unwrap()[namespace].reading(rest) {
+                Some((kind, items)) => found(&format!("{group}/{version}"), kind, json!({"items": items})),
+                None => Some((404, Value::Null)),
+            }
+        }
+        // The status is never stored, so every sync ends by writing it. No decision depends on it.
+        ["apis", "autoscaling", _, "namespaces", namespace, .., "status"] => {
+            feeds.lock().unwrap().get_mut(namespace)?.finished += 1;
+            found("autoscaling/v2", "HorizontalPodAutoscaler", json!({}))
+        }
+        ["api", "v1", "namespaces", _, "events", ..] => found("v1", "Event", json!({})),
+        _ => None,
     }
 }
 
 impl Feed {
-    /// How many syncs have asked for all their metrics.
-    pub fn syncs(&self) -> usize {
-        self.requests / self.case.series.len()
-    }
-
-    fn answer(&mut self, path: &[&str]) -> Option<(&'static str, Vec<Value>)> {
-        let sync = Some(self.first_sync + self.syncs()).filter(|sync| *sync < SYNCS);
-        self.requests += 1;
-        let sync = sync?;
+    fn reading(&self, path: &[&str]) -> Option<(&'static str, Vec<Value>)> {
+        let sync = Some(self.finished).filter(|sync| *sync < SYNCS)?;
         let total = |name: &str| self.case.series.iter().find(|(held, _)| *held == name)?.1[sync];
         let share = |name: &str| Some(format!("{}m", total(name)?.div_ceil(self.ready.len().max(1) as u64)));
         let now = format!("{:.0}", Timestamp::now());

@@ -36,7 +36,7 @@ fn it_rotates_only_its_own_and_only_after_a_good_one() -> Result<()> {
     assert_eq!(names(), before);
 
     team.trouble(Some(Trouble::Fails));
-    let (code, claim) = back_up("--keep 1")?;
+    let (code, claim) = back_up("--keep 1 --timeout 3s")?;
     assert_eq!((code, &claim["outcome"], names().is_superset(&before)), (1, &json!("failed"), true));
 
     team.trouble(None);

@@ -56,7 +56,7 @@ fn a_failed_snapshot_deletes_nothing_and_is_tried_again() -> Result<()> {
     let Some(team) = Team::new("failing") else { return Ok(()) };
     let disks = [team.marked("unused")?, team.released("gone")?];
     team.trouble(Some(Trouble::Fails));
-    let (code, answer) = team.ask(&SWEEP)?;
+    let (code, answer) = team.ask(&format!("{} --timeout 10s", *SWEEP))?;
     assert_eq!(code, 1);
     for disk in &disks {
         assert_has(text(&entry(&answer, disk)["reason"]), "failed: the provider's quota is used up");

@@ -14,6 +14,7 @@ use twin::hpa::{Autoscaler, KIND};
 
 use crate::cluster::{self, ClusterArgs};
 use crate::output;
+use crate::twin_args::TwinArgs;
 
 /// From 1.35 an autoscaler's own tolerance is honoured by default.
 const OWN_TOLERANCE_SINCE: u32 = 35;
@@ -29,8 +30,10 @@ pub struct SubjectArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
     /// Use the files alone
-    #[arg(long, conflicts_with = "snapshot", requires = "filename", help_heading = "Cluster")]
+    #[arg(long, conflicts_with_all = ["snapshot", "add_nodes", "scheduler_config"], requires = "filename", help_heading = "Cluster")]
     no_cluster: bool,
+    #[command(flatten)]
+    simulation: TwinArgs,
 }
 
 pub struct Subject {
@@ -105,6 +108,7 @@ impl SubjectArgs {
         let mut subjects: Vec<Subject> = written.collect::<anyhow::Result<_>>()?;
 
         if let Some(cluster) = &cluster {
+            let simulation = self.simulation.clone().read()?;
             let named: Vec<_> = names.map(|name| ObjectKey::new(KIND, namespace, name)).collect();
             let snapshot = cluster.load(&Wanted::twin().and_objects(named.clone())).context(HINT)?;
             if snapshot.header.version().0 < OWN_TOLERANCE_SINCE {
@@ -119,7 +123,8 @@ impl SubjectArgs {
                 );
             }
             let workloads = Wanted::default().and_objects(subjects.iter().map(|subject| subject.workload));
-            from_cluster(&mut subjects, cluster::keep(cluster.extend(snapshot, &workloads)?), notes);
+            let snapshot = cluster::keep(cluster.extend(snapshot, &workloads)?);
+            from_cluster(&mut subjects, snapshot, &simulation.twin(snapshot)?, notes);
         } else if !self.names.is_empty() {
             if let Some(name) = names.clone().find(|name| subjects.iter().all(|subject| subject.label != *name)) {
                 bail!("the files have no HorizontalPodAutoscaler called {name:?}");
@@ -135,11 +140,10 @@ impl SubjectArgs {
     }
 }
 
-fn from_cluster(subjects: &mut [Subject], snapshot: &Snapshot, notes: &mut Vec<String>) {
-    let twin = Twin::new(snapshot);
+fn from_cluster(subjects: &mut [Subject], snapshot: &Snapshot, twin: &Twin<'_>, notes: &mut Vec<String>) {
     for subject in subjects {
         subject.pod = subject.pod_in(snapshot);
-        let fit = || twin::foresee::replicas_that_fit(&twin, &subject.workload, subject.autoscaler.max);
+        let fit = || twin::foresee::replicas_that_fit(twin, &subject.workload, subject.autoscaler.max);
         subject.replicas_that_fit = output::spin("Working out how many replicas fit", fit);
         if subject.replicas_that_fit.is_none() {
             notes.push(format!(

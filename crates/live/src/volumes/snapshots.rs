@@ -10,8 +10,8 @@ use crate::Deadline;
 use crate::api::Client;
 
 pub(super) const API_VERSION: &str = "snapshot.storage.k8s.io/v1";
-/// The snapshot controller reports errors that it then gets over, such as a conflict.
-const ERROR_GRACE: Duration = Duration::from_secs(10);
+/// The snapshot controller reports errors that it then gets over, such as a conflict or a slow provider.
+const ERROR_GRACE: Duration = Duration::from_secs(60);
 
 /// `metadata` needs a name, and gets the claim's namespace.
 pub(super) fn manifest(claim: &ObjectKey, class: &str, mut metadata: Value) -> Value {

@@ -14,7 +14,8 @@ use crate::{FieldPath, ObjectKey};
 
 /// Looks at the stage that is open, which holds the release's own objects.
 pub fn remark(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inventory) {
-    let (Some(base), Some(mut stage)) = (&inventory.base, writer.change.stages.pop()) else { return };
+    let Some(base) = &inventory.base else { return };
+    let Some(mut stage) = writer.change.stages.pop() else { return };
     let wanted: BTreeMap<_, _> =
         inventory.wanted.iter().map(|each| (ObjectKey::of(&each.value), &each.value)).collect();
     for edit in &mut stage.edits {

@@ -14,8 +14,8 @@ const FLAGS: &str = "-f values.json --deadline 4m --lease-duration 10s --give-up
 const SIGNALS: [(Signal, &str); 4] =
     [(Signal::KILL, "SIGKILL"), (Signal::KILL, "SIGKILL"), (Signal::TERM, "SIGTERM"), (Signal::INT, "SIGINT")];
 /// Where the wait for the moment starts. Most of a run is reading, and a kill there shows the least.
-const CUES: [&str; 4] = ["Took the lock", "Deploying revision", "Deploying revision", "Deploying revision"];
-const FAILURE_CUES: [&str; 4] = ["Deploying revision", "failed:", "Rolling back", "Rolling back"];
+const CUES: [&str; 4] = ["Took the lock", "Deploying revision", "\n  Job/migrate:", "\n  Deployment/api:"];
+const FAILURE_CUES: [&str; 4] = ["\n  Deployment/api:", "failed:", "Rolling back", "Rolling back"];
 
 struct Round {
     version: String,
@@ -50,7 +50,7 @@ pub fn run(shop: &Shop<'_>, kills: usize, mut random: Rng, note: &(impl Fn(Strin
             break;
         }
         // Keeps the moments within a run, however fast the machine is.
-        pace = if kill.is_some() { pace.mul_f64(1.07) } else { pace.mul_f64(0.7) };
+        pace = if kill.is_some() { pace.mul_f64(1.15) } else { pace.mul_f64(0.5) };
         landed += usize::from(kill.is_some());
     }
     Ok(())
@@ -72,9 +72,11 @@ fn interrupt(
     random: &mut Rng,
 ) -> Result<Option<String>> {
     let cue = if round.is_broken { FAILURE_CUES } else { CUES }[random.usize(..4)];
+    // An install has no hook.
+    let is_due = |said: String| said.contains(cue) || cue.contains("Job") && said.contains("\n  Deployment/api:");
     let ((signal, signal_name), at_helm, delay) =
         (SIGNALS[random.usize(..4)], random.bool(), pace.mul_f64(random.f64()));
-    while deploy.is_running() && !deploy.stderr().contains(cue) {
+    while deploy.is_running() && !is_due(deploy.stderr()) {
         std::thread::sleep(Duration::from_millis(10));
     }
     let moment = Instant::now() + delay;

@@ -44,7 +44,7 @@ fn node(name: &str) -> Value {
 }
 
 fn snapshot() -> Value {
-    json!({"apiVersion": "v1", "items": [node("a"), node("b")], "kind": "List", "plimsoll": {"format": 1, "kinds": ["Node", "Pod"]}})
+    json!({"apiVersion": "v1", "items": [node("a"), node("b")], "kind": "List", "plimsoll": {"format": 1, "kinds": ["Node", "Pod", "Deployment.apps"]}})
 }
 
 /// A folder with a clean `web.yaml` and `cluster.json`.

@@ -1,7 +1,7 @@
 //! From the metrics' proposal to a replica count: stabilization, rate policies and bounds.
 //!
-//! A real sync always comes a little more than one period after the last, so what is exactly one window old has
-//! left that window.
+//! A real sync nearly always comes a little more than one period after the last ended, so what is exactly one window
+//! old has left that window.
 
 use std::collections::VecDeque;
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use testbed::agent::UNREACHABLE;
-use testbed::json::{array, name, now, text, uid};
+use testbed::json::{name, now, text, uid};
 use testbed::mirror::NODES;
 
 use super::Lane;
@@ -121,18 +121,12 @@ fn drain_node(lane: &Lane, node: &str) -> Result<Drained> {
 }
 
 fn silence(lane: &Lane, nodes: &[String]) -> Result<()> {
-    let taint = |node: &str, effect: &str| {
-        let path = format!("{NODES}/{node}");
-        let mut taints = array(&lane.cluster.get(&path)?["spec"]["taints"]).to_vec();
-        taints.push(json!({"key": UNREACHABLE, "effect": effect, "timeAdded": now()}));
-        lane.cluster.patch(&path, &json!({"spec": {"taints": taints}})).map(drop)
-    };
     let not_ready =
         |status| json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": now()}]}});
     for node in nodes {
         lane.cluster.silence(node);
         lane.cluster.patch_strategic(&format!("{NODES}/{node}/status"), &not_ready("Unknown"))?;
-        taint(node, "NoSchedule")?;
+        lane.taint(node, UNREACHABLE, "NoSchedule")?;
     }
     for node in nodes {
         for pod in pods_on(lane, node)? {
@@ -144,7 +138,7 @@ fn silence(lane: &Lane, nodes: &[String]) -> Result<()> {
             )?;
         }
     }
-    nodes.iter().try_for_each(|node| taint(node, "NoExecute"))
+    nodes.iter().try_for_each(|node| lane.taint(node, UNREACHABLE, "NoExecute"))
 }
 
 fn delete(lane: &Lane, nodes: &[String]) -> Result<()> {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use testbed::json::{array, name, text};
+use testbed::json::{array, name, now, text};
 use testbed::mirror::{Mirror, NODES, VOLUMES};
 use testbed::{Cluster, Component};
 
@@ -157,8 +157,17 @@ impl Lane<'_> {
         Ok(Err(errors.trim().to_owned()))
     }
 
+    /// With the taint that the node-lifecycle controller would add, which a spread constraint may honour.
     fn cordon(&self, node: &str) -> Result<()> {
+        self.taint(node, "node.kubernetes.io/unschedulable", "NoSchedule")?;
         self.cluster.patch(&format!("{NODES}/{node}"), &json!({"spec": {"unschedulable": true}})).map(drop)
+    }
+
+    fn taint(&self, node: &str, key: &str, effect: &str) -> Result<()> {
+        let path = format!("{NODES}/{node}");
+        let mut taints = array(&self.cluster.get(&path)?["spec"]["taints"]).to_vec();
+        taints.push(json!({"key": key, "effect": effect, "timeAdded": now()}));
+        self.cluster.patch(&path, &json!({"spec": {"taints": taints}})).map(drop)
     }
 
     /// Removes what would cost time in later cases. Deleting the namespace would take seconds.

@@ -1,11 +1,12 @@
 //! A drill in words: a ranking with a row for each group of scenarios, then the worst in detail.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use objects::ObjectKey;
 use twin::drill::{Blocked, Drill, Failure, Impact, Scenario};
 
-use crate::answer::{Evidence, Object, Problem, Span, each, explain_obstacles, offer_remedies, skipped_checks};
+use crate::answer::{Evidence, Object, Span, each, explain_obstacles, offer_remedies, skipped_checks};
 use crate::outline::{Block, Outline, Row, Table, Tone, listed};
 use crate::text::count;
 
@@ -202,7 +203,9 @@ impl Wording {
             block.toned(0, Tone::Bad, format!("The drain blocks{when}:"));
             block.some(1, &scenario.blockers, 5, |block, blocker| block.line(1, &blocker.message));
         }
-        shown.iter().filter(|impact| !is_daemon(impact)).for_each(|impact| self.explain(&mut block, impact));
+        let hit: Vec<_> = shown.iter().filter(|impact| !is_daemon(impact)).collect();
+        self.explain_problems(&mut block, &hit);
+        hit.iter().for_each(|impact| self.explain(&mut block, impact));
         if !scenario.services_down.is_empty() {
             let services = listed(scenario.services_down.iter().map(|service| self.label(service)), 6);
             block.toned(0, Tone::Warn, format!("No endpoint at the worst moment: {services}"));
@@ -232,12 +235,23 @@ impl Wording {
         Row { tone, cells }
     }
 
+    /// A message that several workloads get is explained once, for the first.
+    fn explain_problems(&self, block: &mut Block, impacts: &[&Impact]) {
+        let all: Vec<_> = impacts.iter().flat_map(|hit| hit.problems.iter().take(2).map(|it| (&hit.key, it))).collect();
+        let mut told = HashSet::new();
+        for (at, (key, problem)) in all.iter().enumerate().filter(|(_, (_, problem))| told.insert(&problem.message)) {
+            block.line(0, format!("{}, {}: {}", self.label(key), count(problem.pods as usize, "pod"), problem.message));
+            explain_obstacles(block, 1, &each(&problem.obstacles));
+            let alike = all[at + 1..].iter().filter(|(_, other)| other.message == problem.message);
+            let others = listed(alike.map(|(key, _)| self.label(key)), 3);
+            if !others.is_empty() {
+                block.line(1, format!("the same message for {others}"));
+            }
+        }
+    }
+
     fn explain(&self, block: &mut Block, impact: &Impact) {
         let label = self.label(&impact.key);
-        for problem in impact.problems.iter().take(2).map(Problem::from) {
-            block.line(0, format!("{label}, {}: {}", count(problem.pods as usize, "pod"), problem.message));
-            explain_obstacles(block, 1, &problem.obstacles);
-        }
         impact.unknown.iter().for_each(|unknown| block.line(0, format!("{label}: {unknown}")));
         if loses_state(impact) {
             let lost = listed(impact.state_loss.iter().filter(|loss| loss.unsaved).map(|loss| &loss.what), 4);

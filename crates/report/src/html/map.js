@@ -14,7 +14,7 @@ const POD_SIGNS = {
 
 /** A cluster with more nodes than this shows those that a view is about, and the rest by pool. */
 const MOST_NODES = 48;
-const NODES_AT_ONCE = 12;
+const NODES_AT_ONCE = 6;
 const DOMAINS_AT_ONCE = 24;
 const PODS_AT_ONCE = 12;
 

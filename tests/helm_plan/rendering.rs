@@ -75,6 +75,17 @@ fn a_misspelt_field_is_refused_on_the_servers_side_and_warned_of_on_the_clients(
 }
 
 #[test]
+fn a_snapshot_without_release_records_still_shows_what_changes() {
+    on(Tool::Helm3, |release| {
+        release.chart(&[&deployment("api", "api:1", "", "nodeSelector: {pool: app}")]).deploy(&[]);
+        assert!(release.plimsoll(&["snapshot", "bare.json"]).status.success());
+        let plan = release.chart(&[&deployment("api", "api:1", "", "")]).plan(&["--snapshot", "bare.json"]);
+        assert_eq!(plan.changed(), ["api spec.template.spec.nodeSelector.pool"]);
+        assert!(plan.skipped().contains("--releases"));
+    });
+}
+
+#[test]
 fn credentials_for_one_namespace_check_the_merge_and_leave_placement_unknown() {
     on(Tool::Helm4, |release| {
         release.chart(&[&deployment("api", "api:1", "", "")]).deploy(&[]);

@@ -67,7 +67,7 @@ fn gzip_expansion() {
 
 #[test]
 fn objects_in_a_snapshot() {
-    let item = r#"{"apiVersion":"v1","kind":"A","metadata":{"name":"a"}},"#;
+    let item = r#"{"apiVersion":"a.b/v1","kind":"A","metadata":{"name":"a"}},"#;
     refused("cluster.json", repeated("{\"items\": [", &item.repeat(1000), 10_000), "limit of 1500000 objects");
 }
 

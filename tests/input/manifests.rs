@@ -70,6 +70,8 @@ fn bad_input_has_its_place_and_its_cause() {
             edited("pool: app", "pool: on"),
             "web.yaml:18:9: Deployment/web: spec.template.spec.nodeSelector.pool: expected text",
         ),
+        (edited("kind: ", "kind:\u{a0}"), "web.yaml:2:6: this is a no-break space"),
+        (format!("```yaml\n{MANIFEST}```\n"), "web.yaml:1:1: this is a Markdown fence"),
         (edited("500m", "500mb"), "web.yaml:24:13"),
         (edited("  name: web\n", ""), "has no metadata.name"),
         ("# nothing\n".to_owned(), "no Kubernetes objects"),

@@ -72,11 +72,13 @@ fn a_large_yaml_snapshot_loses_no_item_and_keeps_its_line_numbers() {
 fn what_is_no_snapshot_is_named() {
     let (desk, pretty) = (Desk::new(), format!("{:#}", snapshot()));
     let packed = gzip(&pretty);
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 10] = [
         (b"", "cluster.json: the file is empty"),
         (&pretty.as_bytes()[..200], "cut short"),
         (&packed[..packed.len() - 20], "gzip data is damaged or cut short"),
         (b"NAME  STATUS\na  Ready\n", "cluster.json:1:1: expected an object; a snapshot is a List"),
+        (&pretty.replacen("\"Node\"", "\"node\"", 1).into_bytes(), "no API server has a kind \"node\""),
+        (&pretty.replace("v1", "V1").into_bytes(), "in \"V1\""),
         (b"replicas: 3\n", "not a snapshot"),
         (b"{\0\"\0k\0", "not UTF-8"),
         (br#"{"kind": "List", "plimsoll": {"format": 2}}"#, "needs a newer plimsoll"),

@@ -51,7 +51,18 @@ fn part<'a>(text: &'a str, range: Range<usize>, budget: &mut Budget, found: &mut
         }
         Ok(())
     };
-    load().map_err(|fault| unrendered(written, base).unwrap_or(fault))
+    load().map_err(|fault| unrendered(written, base).or_else(|| pasted(text, fault.0)).unwrap_or(fault))
+}
+
+/// What copying from a web page or a chat leaves on the line of a failure, or on the one before.
+fn pasted(text: &str, offset: usize) -> Option<Fault> {
+    let (before, after) = text.split_at_checked(offset)?;
+    if after.starts_with("```") {
+        return Some((offset, "this is a Markdown fence; keep only what is between the fences".to_owned()));
+    }
+    let start = before.rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
+    let at = text[start..offset + after.find('\n').unwrap_or(after.len())].find('\u{a0}')?;
+    Some((start + at, "this is a no-break space, which YAML does not take for a space".to_owned()))
 }
 
 /// A template action where a key or a value should start, which explains a failure better than the parser can.

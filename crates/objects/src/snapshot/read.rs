@@ -7,9 +7,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 
-use super::{Builder, FORMAT, Header, Item, Snapshot, json, yaml};
+use super::{Builder, FORMAT, Header, Item, Snapshot, Stored, json, yaml};
 use crate::InputError;
-use crate::manifest::{after_chatter, limits};
+use crate::apply::schema;
+use crate::manifest::{NOT_TEXT, after_chatter, limits};
 
 /// Enough to see past kubectl's warnings.
 const HEAD_BYTES: u64 = 16 << 10;
@@ -21,6 +22,9 @@ type Input<'a> = Box<dyn Read + Send + 'a>;
 pub fn read(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError> {
     let (head, input) = text_of(Box::new(input)).map_err(|error| InputError::new(file, error))?;
     let head = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    if head.contains('\0') {
+        return Err(InputError::new(file, NOT_TEXT));
+    }
     let (chatter, body) = head.split_at(after_chatter(head));
     let (mut input, line) = (input.take(limits::SNAPSHOT_BYTES), chatter.matches('\n').count() + 1);
     input.read_exact(&mut vec![0; chatter.len()]).map_err(|error| InputError::new(file, error))?;
@@ -109,7 +113,13 @@ pub(super) enum Found {
 
 impl Found {
     pub fn document(json: &str) -> Result<Self, String> {
-        let shell = serde_json::from_str(json).map_err(|error| format!("invalid JSON outside the items: {error}"));
+        let shell = serde_json::from_str(json).map_err(|error| {
+            // The line would be one of the document less its items.
+            format!(
+                "invalid JSON outside the items: {}",
+                error.to_string().split(" at line ").next().unwrap_or_default()
+            )
+        });
         match crate::api::view::<Shell>(&shell?)? {
             Shell { plimsoll: Some(Header { format, .. }), .. } if format > FORMAT => {
                 Err(format!("snapshot format {format} needs a newer plimsoll; this one reads {FORMAT}"))
@@ -118,6 +128,19 @@ impl Found {
             _ => Item::parse(json, None).map(Self::Item).map_err(|cause| format!("not a snapshot: {cause}")),
         }
     }
+}
+
+/// A `node` or a `V1` would pass for a custom kind, and the cluster would be short of a node without a word.
+fn is_misspelt(Stored { api_version, kind, .. }: &Stored) -> bool {
+    let is_version =
+        |part: &str| part.starts_with('v') && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let is_near = || schema::nearest(kind, schema::kinds_in(api_version)).is_some_and(|(distance, _)| distance <= 1);
+    // A custom kind's group has a dot.
+    !group.contains('.')
+        && (!is_version(version)
+            || !kind.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            || (schema::in_group(group, kind).is_none() && is_near()))
 }
 
 #[derive(Default)]
@@ -133,6 +156,10 @@ impl Gathered {
         match found {
             _ if self.count > limits::SNAPSHOT_ITEMS => {
                 return Err(format!("the snapshot holds more than the limit of {} objects", limits::SNAPSHOT_ITEMS));
+            }
+            Found::Item(Item { stored: Some(stored), .. }) if is_misspelt(&stored) => {
+                let (api_version, kind) = (stored.api_version.as_str(), stored.kind.as_str());
+                return Err(format!("{}: no API server has a kind {kind:?} in {api_version:?}", stored.metadata.name));
             }
             Found::Item(item) => self.builder.add(item),
             Found::List(Some(header)) => self.header = Some(*header),

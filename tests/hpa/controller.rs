@@ -15,12 +15,12 @@ use testbed::json::{is_ready, is_terminating, name};
 use testbed::{Cluster, Component, wait};
 
 use crate::metrics::{self, Feed, Feeds};
-use crate::random::{Case, DOWNSCALE_STABILIZATION, SYNCS};
+use crate::random::{Case, DOWNSCALE_STABILIZATION, SYNCS, seconds};
 use crate::{Desk, column, front};
 
 const CASES: u64 = 20;
 /// Each round's sync period, in seconds.
-const PERIODS: [usize; 4] = [2, 4, 6, 12];
+const PERIODS: [usize; 4] = [2, 4, 6, 8];
 
 struct Run<'a> {
     cluster: &'a Cluster,
@@ -89,8 +89,8 @@ impl Run<'_> {
 fn replayed(case: &Case) -> Vec<u64> {
     let manifests = json!({"apiVersion": "v1", "kind": "List", "items": [case.autoscaler, case.workload]}).to_string();
     let desk = Desk::with(&[("web.json", &manifests), ("load.csv", &case.csv())]);
-    let [period, startup, window, stabilization] =
-        [1, case.startup, case.metric_window, DOWNSCALE_STABILIZATION].map(|syncs| syncs * case.period);
+    let [period, startup, window] = [1, case.startup, case.metric_window].map(|syncs| syncs * case.period);
+    let stabilization = seconds(DOWNSCALE_STABILIZATION, period);
     let command = format!(
         "replay --no-cluster -f web.json --trace load.csv --sync-period {period}s --replicas {} --startup {startup}s \
          --metric-window {window}s --downscale-stabilization {stabilization}s",
@@ -115,7 +115,7 @@ fn observe(cluster: &Cluster, seeds: &[u64], period: usize) -> Result<Vec<Vec<u6
         "--kube-api-burst=1000",
         "--concurrent-horizontal-pod-autoscaler-syncs=20",
         &format!("--horizontal-pod-autoscaler-sync-period={period}s"),
-        &format!("--horizontal-pod-autoscaler-downscale-stabilization={}s", DOWNSCALE_STABILIZATION * period),
+        &format!("--horizontal-pod-autoscaler-downscale-stabilization={}s", seconds(DOWNSCALE_STABILIZATION, period)),
     ]);
     cluster.processes().spawn("autoscaling", &mut manager)?;
     let run = |seed: u64| {

@@ -1,4 +1,4 @@
-//! Random autoscalers and traces. Windows and periods are whole syncs, so that their edges are tested.
+//! Random autoscalers and traces.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -50,17 +50,23 @@ fn metric(kind: u64, random: &mut Rng) -> (Value, &'static str, u64) {
     }
 }
 
+/// A window that ends a second before a sync. One that ends right at it is a race in the real controller, whose next
+/// sync can come a moment early.
+pub fn seconds(syncs: usize, period: usize) -> usize {
+    (syncs * period).saturating_sub(1)
+}
+
 fn rules(period: usize, random: &mut Rng) -> Value {
     let mut rules = json!({});
     if random.bool() {
-        rules["stabilizationWindowSeconds"] = (period * random.usize(0..4)).into();
+        rules["stabilizationWindowSeconds"] = seconds(random.usize(0..4), period).into();
     }
     if random.u8(..4) > 0 {
         let count = random.usize(1..=2);
         let policy = |_| {
             let (kind, value) =
                 if random.bool() { ("Pods", random.u32(1..4)) } else { ("Percent", random.u32(1..10) * 10) };
-            json!({"type": kind, "value": value, "periodSeconds": period * random.usize(1..6)})
+            json!({"type": kind, "value": value, "periodSeconds": seconds(random.usize(1..6), period)})
         };
         rules["policies"] = (0..count).map(policy).collect();
     }

@@ -51,7 +51,7 @@ fn part<'a>(text: &'a str, range: Range<usize>, budget: &mut Budget, found: &mut
         }
         Ok(())
     };
-    load().map_err(|fault| unrendered(written, base).or_else(|| pasted(text, fault.0)).unwrap_or(fault))
+    load().map_err(|fault: Fault| unrendered(written, base).or_else(|| pasted(text, fault.0)).unwrap_or(fault))
 }
 
 /// What copying from a web page or a chat leaves on the line of a failure, or on the one before.

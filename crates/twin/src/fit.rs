@@ -242,3 +242,22 @@ fn judge(scene: &Scene<'_>, board: &mut Board, candidate: &Candidate<'_>) -> Pod
         nodes,
     }
 }
+
+/// Schedules copies of a bare pod one after another with every node scored, and gives their nodes. It stops at the
+/// first that does not fit.
+pub fn place_copies(twin: &Twin<'_>, pod: &Value, count: usize) -> Vec<Name> {
+    let (mut scene, source, mut board) = (Scene::unchanged(twin), Source::default(), twin.board());
+    let key = ObjectKey { kind: objects::name("Pod"), ..ObjectKey::of(pod) };
+    let class = next_pod(&mut scene, key, None, pod, &source).ok().map(|candidate| candidate.birth.class);
+    let place = |_| {
+        let class = class?;
+        let mut nodes = scheduler::feasible(&scene, &mut board, Applicant::of(class));
+        scheduler::keep_best(&scene, &mut board, class, &mut nodes);
+        let node = *nodes.first()?;
+        board.add(Resident { pod: Resident::PHANTOM, class, node, standing: crate::model::Standing::Ready }, scene.class(class));
+        twin.nodes.name(node)
+    };
+    let placed = (0..count).map_while(place).collect();
+    twin.put_back(board);
+    placed
+}

@@ -9,6 +9,8 @@ pub mod drill;
 mod explain;
 mod explore;
 pub mod fit;
+#[cfg(test)]
+mod fixtures;
 pub mod foresee;
 pub mod hpa;
 mod model;

@@ -75,7 +75,7 @@ pub(crate) fn admit(scene: &Scene<'_>, pod: Submission<'_>) -> Admitted {
     pod.injection.apply(pod.template, &mut labels, &mut spec);
     let repeated_key = defaults::merge_label_keys(&mut spec, &labels, scene.version().0);
 
-    let name = format!("{}{}", pod.owner.name, if pod.controller.is_some() { "-" } else { "" });
+    let name = format!("{}{}", pod.owner.name, if pod.controller.is_some() { "-(new)" } else { "" });
     let forbidden = |why: Refusal| Refusal { message: format!("pods {name:?} is forbidden: {}", why.message), ..why };
     let invalid = |why: Refusal| Refusal { message: format!("Pod {name:?} is invalid: {}", why.message), ..why };
     let refusal = (unreadable.map(invalid))

@@ -198,8 +198,8 @@ impl Charges {
 }
 
 fn forbidden(class: &Class, why: String, quota: ObjectKey) -> Refusal {
-    let dash = if class.controller.is_some() { "-" } else { "" };
-    let message = format!("pods \"{}{dash}\" is forbidden: {why}", class.owner.name);
+    let suffix = if class.controller.is_some() { "-(new)" } else { "" };
+    let message = format!("pods \"{}{suffix}\" is forbidden: {why}", class.owner.name);
     Refusal { message, field: FieldPath::dotted("spec.containers").index(0).key("resources"), object: Some(quota) }
 }
 

@@ -6,7 +6,7 @@ use super::script::Script;
 use super::{Moment, ScenarioKind};
 use crate::model::{Class, NodeId, Scene};
 use crate::units::patience;
-use crate::words::count;
+use crate::words::{count, verb};
 
 /// The garbage collector's quarantine for a deleted node, and one sweep.
 const COLLECTION_SECONDS: u32 = 60;
@@ -69,10 +69,10 @@ impl Lifecycle {
             let gone = by_time.into_iter().map(|(seconds, pods)| {
                 moment(seconds, format!("{} collected; replacements are created", count(pods, "pod")))
             });
-            return [moment(0, format!("{subject} deleted"))].into_iter().chain(gone).collect();
+            return [moment(0, format!("{subject} {} deleted", verb(nodes, "is", "are")))].into_iter().chain(gone).collect();
         }
         let mut moments = vec![
-            moment(0, format!("{subject} silent; Services still send requests there")),
+            moment(0, format!("{subject} {} silent; Services still send requests there", verb(nodes, "goes", "go"))),
             moment(self.noticed, "marked unreachable; the pods there turn unready and leave their Services".to_owned()),
         ];
         if self.spared > 0 {

@@ -10,6 +10,8 @@ mod roster;
 mod scenario;
 mod script;
 mod simulate;
+#[cfg(test)]
+mod tests;
 
 use objects::config::{Config, MinServing};
 use rayon::prelude::*;

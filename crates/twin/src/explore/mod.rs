@@ -10,6 +10,8 @@ mod sample;
 mod search;
 mod split;
 mod symmetry;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 
@@ -24,6 +26,8 @@ use search::Search;
 pub struct Budget {
     pub search: u64,
     pub samples: u64,
+    /// How many unsettled workloads outside the question get their controllers.
+    pub outsiders: usize,
     /// Whether runs are wanted even when counting has proved the verdict.
     pub wants_endings: bool,
     /// False when the caller already keeps every core busy.
@@ -31,14 +35,14 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const FULL: Self = Self { search: 90_000_000, samples: 12_000_000, wants_endings: true, is_parallel: true };
+    pub const FULL: Self = Self { search: 90_000_000, samples: 12_000_000, outsiders: 200, wants_endings: true, is_parallel: true };
 
     /// For one of many questions that are asked together.
     pub fn share(parts: usize) -> Self {
         let part = |whole: u64| whole / parts.max(1) as u64;
         Self {
             search: part(Self::FULL.search),
-            samples: part(Self::FULL.samples),
+            samples: part(Self::FULL.samples), outsiders: Self::FULL.outsiders / parts.max(1),
             wants_endings: false,
             is_parallel: false,
         }

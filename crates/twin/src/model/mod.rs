@@ -15,7 +15,7 @@ mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use objects::api::{PersistentVolume, Pod};
+use objects::api::{PersistentVolume, Pod, Time};
 use objects::{Name, ObjectKey, Snapshot};
 use rustc_hash::FxHashMap;
 
@@ -56,6 +56,8 @@ pub(crate) struct Census {
     /// Pods that are unbound, unready or terminating.
     pub restless: Vec<PodId>,
     pub lowest_priority: i32,
+    /// When the snapshot was taken; failing that, the last time that it tells of.
+    pub now: Option<Time>,
     /// Each Deployment's ReplicaSets, as indices into the snapshot's.
     pub replica_sets: FxHashMap<ObjectKey, Vec<usize>>,
 }
@@ -124,7 +126,7 @@ impl<'a> Twin<'a> {
     /// Still there well after its grace period ended, so its node is dead or a finalizer holds it.
     pub(crate) fn is_overdue(&self, pod: &Pod) -> bool {
         const PATIENCE_SECONDS: i64 = 300;
-        let times = self.snapshot.header.taken.zip(pod.metadata.deletion_timestamp);
+        let times = self.census.now.zip(pod.metadata.deletion_timestamp);
         times.is_some_and(|(now, due)| now.as_second() - due.as_second() >= PATIENCE_SECONDS)
     }
 
@@ -153,7 +155,8 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Census {
     fn take(snapshot: &Snapshot, nodes: &Nodes<'_>) -> Self {
-        let mut census = Self { lowest_priority: i32::MAX, ..Self::default() };
+        let latest = || snapshot.pods.iter().filter_map(|pod| pod.ready_changed.max(pod.metadata.creation_timestamp)).max();
+        let mut census = Self { lowest_priority: i32::MAX, now: snapshot.header.taken.or_else(latest), ..Self::default() };
         let mut known = FxHashMap::default();
         let mut previous = None;
         for (id, pod) in (0..).zip(&snapshot.pods) {

@@ -1,6 +1,6 @@
 //! Will this change land? Its stages are examined in turn, each against the cluster as the ones before leave it.
 
-mod after;
+pub(crate) mod after;
 mod answer;
 mod changes;
 mod custom;

@@ -52,7 +52,7 @@ pub struct Examined {
 }
 
 impl<'a> Setting<'a> {
-    pub fn new(Question { twin, change, stage, deleted_pods, .. }: Question<'a>) -> Self {
+    pub fn new(Question { twin, change, stage, deleted_pods, budget }: Question<'a>) -> Self {
         let scene = Scene::new(twin, World::at_stage(twin.snapshot, change, stage));
         let mut setting =
             Self { scene, subjects: Vec::new(), units: Vec::new(), unmodelled: Vec::new(), rejections: Vec::new() };
@@ -76,7 +76,7 @@ impl<'a> Setting<'a> {
         named.retain(|key| units::is_workload(key));
         let outsiders = match built.is_empty() {
             true => vec![units::bystanders(twin, |_| false)],
-            false => units::outsiders(&mut setting.scene, &named, deleted_pods),
+            false => units::outsiders(&mut setting.scene, &named, deleted_pods, budget.outsiders),
         };
         let mut ledger = Ledger::default();
         for (edit, Built { unit, injection, holdback }) in built.into_iter().rev() {

@@ -73,6 +73,10 @@ pub fn read<'a>(
     };
     plan.min_serving = found.fewest.map_or(plan.serving_now, |fewest| fewest.min.min(plan.serving_now));
     list_pods(twin, unit, &survey.tags[index], found, &mut plan);
+    if unit.key.kind == "Job" && plan.edit != EditKind::Deleted {
+        // Its pods finish, which is not being replaced.
+        (plan.replaced, plan.pods_removed) = Default::default();
+    }
     if !plan.replaced.is_empty() {
         let first = unit.flock.active().find(|pod| {
             twin.pod(pod.id)

@@ -107,7 +107,7 @@ pub fn member(twin: &Twin<'_>, id: PodId, revision: u16, slot: u32) -> Option<Me
         Some(_) if pod.is_terminating() => Stage::Terminating,
         Some(_) if is_stranded => patience(&pod.spec).map_or(Stage::Failing, |_| Stage::Stuck),
         Some(_) if pod.ready => Stage::Ready,
-        Some(_) if pod.is_failing(twin.snapshot.header.taken) && !waits_for_disk(twin, id, pod) => Stage::Failing,
+        Some(_) if pod.is_failing(twin.census.now) && !waits_for_disk(twin, id, pod) => Stage::Failing,
         Some(_) => Stage::Starting,
     };
     let nominated = pod.nominated_node.and_then(|node| twin.nodes.id(node)).unwrap_or(NO_NODE);

@@ -8,26 +8,27 @@ use super::{Order, build, daemon_slot, flock_of, is_workload, member};
 use crate::controllers::{Controller, NO_SLOT, Revision, Stage, Unit};
 use crate::model::{PodId, Scene, Twin};
 
-/// Past this many, the controllers of unsettled workloads are left out and only their pods move.
-const MOST_CONTROLLERS: usize = 200;
 
-/// Units for the workloads that are not at rest and not among `named`, with the bystanders last.
-pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pods: &[PodId]) -> Vec<Unit> {
+
+/// Units for the workloads that are not at rest and not among `named`, with the bystanders last. Past `most`,
+/// their controllers are left out and only their pods move.
+pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pods: &[PodId], most: usize) -> Vec<Unit> {
     let twin = scene.twin;
-    let restless = twin.census.restless.iter().chain(deleted_pods);
+    let can_move = |id: &&PodId| member(twin, **id, 0, NO_SLOT).is_some_and(|pod| !matches!(pod.stage, Stage::Failing | Stage::Stuck));
+    let restless = twin.census.restless.iter().filter(can_move).chain(deleted_pods);
     let mut unsettled: BTreeSet<_> = restless.map(|id| twin.owner_of(*id as usize)).collect();
     // A workload whose pods are refused has no pod to show for it, and competes for the same quota.
     for namespace in named.iter().map(|key| key.namespace).collect::<BTreeSet<Name>>() {
         let all =
             ["Deployment.apps", "StatefulSet.apps"].iter().flat_map(|kind| twin.snapshot.all_in(kind, &namespace));
         let is_suspect = || !scene.quotas(namespace).is_empty() || scene.world.edits_kind("ServiceAccount");
-        if twin.snapshot.header.has_all_in("Pod", &namespace) && is_suspect() {
+        if twin.snapshot.header.has_all_in("Pod", &namespace) && most > 0 && is_suspect() {
             unsettled.extend(all.map(|stored| stored.key()).filter(|key| is_short(scene, key)));
         }
     }
     let (mut units, mut built) = (Vec::new(), named.clone());
     let has_controller = |key: &&ObjectKey| is_workload(key) && !matches!(key.kind.as_str(), "Pod" | "Job");
-    for &key in unsettled.difference(named).filter(has_controller).take(MOST_CONTROLLERS) {
+    for &key in unsettled.difference(named).filter(has_controller).take(most) {
         let Some(live) = scene.world.value(&key) else { continue };
         if let Ok(outsider) =
             build(scene, Order { key, before: Some(&live), after: &live, is_hook: false, deleted_pods })

@@ -44,7 +44,7 @@ pub fn for_rollout(edit: &Edit, plan: &WorkloadPlan, lead: &Lead) -> Vec<Family>
         .unwrap_or_default();
     let mut families =
         vec![delete_pods(key, lead), create_account(lead), raise_quota(plan, lead), strategies(key, object, plan)];
-    families.push(by_revision(key, object, &lead.spreads, &lead.repulsions));
+    families.extend((!lead.involves_others).then(|| by_revision(key, object, &lead.spreads, &lead.repulsions)));
     families.extend(looser_rules(key, object, lead, &neighbours));
     families.push(smaller_request(key, object, lead));
     families.push(
@@ -220,7 +220,7 @@ fn smaller_request(key: ObjectKey, object: &Value, lead: &Lead) -> Family {
         let (size, field) =
             (amount(resource, size), containers.clone().index(0).then("resources.requests").key(&resource));
         let cost = format!("each pod is then sure of {size}, not {}", amount(resource, wanted));
-        remedy("lower-request", format!("request {size} of {resource}"), Some(cost), key, vec![(field, size.into())])
+        remedy("lower-request", format!("lower the {resource} request to {size}"), Some(cost), key, vec![(field, size.into())])
     };
     sizes.map(lower).collect()
 }

@@ -14,6 +14,8 @@ pub struct Lead {
     /// The places in the template of the spread constraints and anti-affinity terms that turn nodes away.
     pub spreads: Vec<usize>,
     pub repulsions: Vec<usize>,
+    /// One of those rules is about another workload's pods, which `matchLabelKeys` would hide from it.
+    pub involves_others: bool,
     pub needs_company: bool,
     /// A resource that is short, and by how much on the node that comes closest.
     pub shortage: Option<(Name, i64, i64)>,
@@ -64,6 +66,12 @@ impl Lead {
         let class: ClassId = pod.class;
         let rules = scene.constraints(class);
         for (node, reason) in scheduler::diagnose(scene, board, pod).refused {
+            let counted = match reason {
+                Reason::Spread(at) => &rules.spread[at].classes[..],
+                Reason::AntiAffinity(at) => &rules.pods.repulsions[at].classes[..],
+                _ => &[],
+            };
+            self.involves_others |= counted.iter().any(|other| scene.class(*other).owner != scene.class(class).owner);
             match reason {
                 Reason::Spread(at) | Reason::SpreadLabel(at) => {
                     self.spreads.extend(rules.spread[at].index.filter(|at| !self.spreads.contains(at)))

@@ -20,6 +20,8 @@ pub struct Spread {
     pub max_skew: i32,
     pub min_domains: usize,
     honors_affinity: bool,
+    /// A daemon's affinity names its node, which is then the only one that counts.
+    is_pinned: bool,
     pub honors_taints: bool,
     /// The topologies in which a node must have a place to count at all.
     required: Vec<Arc<Topology>>,
@@ -49,7 +51,8 @@ pub fn constraints(scene: &Scene<'_>, id: ClassId, hard: bool) -> Vec<Spread> {
             max_skew: constraint.max_skew.clamp(1, 1 << 20),
             min_domains: constraint.min_domains.unwrap_or(1).max(1) as usize,
             honors_affinity: constraint.node_affinity_policy.is_none_or(|policy| policy == "Honor"),
-            honors_taints: constraint.node_taints_policy.is_some_and(|policy| policy == "Honor"),
+            is_pinned: class.is_daemon && constraint.node_affinity_policy.is_none_or(|policy| policy == "Honor"),
+ honors_taints: constraint.node_taints_policy.is_some_and(|policy| policy == "Honor"),
             required: wanted().filter(|_| !is_lenient).map(|(_, constraint)| topology(constraint)).collect(),
         }
     };
@@ -141,6 +144,13 @@ pub fn filter(board: &Board, constraints: &Constraints, sieve: &mut Sieve<'_>) {
         let most = spread.floor(board, &constraints.nodes, &counts) + spread.max_skew - i32::from(spread.counts_itself);
         if sieve.refused.is_some() {
             sieve.keep(Reason::SpreadLabel(index), |node| domain_of[node as usize] != NO_DOMAIN);
+        }
+        if spread.is_pinned {
+            let is_counted = |pod: &&crate::model::Resident| pod.standing != Standing::Terminating && spread.classes.binary_search(&pod.class).is_ok();
+            let skew = |node| board.residents(node).iter().filter(is_counted).count() as i32 + i32::from(spread.counts_itself);
+            let passes = |node| domain_of[node as usize] != NO_DOMAIN && (spread.min_domains == 1 || skew(node) <= spread.max_skew);
+            sieve.keep(Reason::Spread(index), passes);
+            continue;
         }
         let last = counts.len() - 1;
         counts[last] = i32::MAX;

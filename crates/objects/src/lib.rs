@@ -6,6 +6,7 @@ pub mod apply;
 pub mod change;
 pub mod config;
 pub mod error;
+mod intern;
 pub mod key;
 pub mod manifest;
 pub mod quantity;
@@ -16,15 +17,8 @@ pub mod source;
 pub mod trace;
 
 pub use error::InputError;
+pub use intern::{Name, name};
 pub use key::ObjectKey;
 pub use quantity::Quantity;
 pub use snapshot::Snapshot;
 pub use source::{Document, FieldPath, Location};
-
-/// An interned string: copied, compared and hashed as a pointer, ordered as text.
-pub type Name = ustr::Ustr;
-
-/// Interns `text`.
-pub fn name(text: &str) -> Name {
-    ustr::ustr(text)
-}

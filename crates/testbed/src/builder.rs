@@ -40,6 +40,8 @@ pub struct Builder {
     controllers: bool,
     scheduler: bool,
     agent: bool,
+    /// 0 leaves it to the cluster's size.
+    percent_of_nodes_scored: u8,
     agent_options: agent::Options,
     flags: Vec<(Component, String)>,
     /// Names, each with its groups.
@@ -53,6 +55,7 @@ impl Default for Builder {
             controllers: true,
             scheduler: true,
             agent: true,
+            percent_of_nodes_scored: 0,
             agent_options: agent::Options { longest_delay: Duration::from_millis(200), heartbeats: false },
             flags: Vec::new(),
             users: vec![("admin".into(), "system:masters".into())],
@@ -73,6 +76,11 @@ impl Builder {
 
     pub fn without_scheduler(mut self) -> Self {
         self.scheduler = false;
+        self
+    }
+
+    pub fn scoring_every_node(mut self) -> Self {
+        self.percent_of_nodes_scored = 100;
         self
     }
 
@@ -227,6 +235,7 @@ impl Builder {
                 "apiVersion": "kubescheduler.config.k8s.io/v1",
                 "kind": "KubeSchedulerConfiguration",
                 "leaderElection": {"leaderElect": false},
+                "percentageOfNodesToScore": self.percent_of_nodes_scored,
                 "podInitialBackoffSeconds": 1,
                 "podMaxBackoffSeconds": 1,
                 "clientConnection": {"kubeconfig": cluster.kubeconfig(), "qps": 5000, "burst": 5000},

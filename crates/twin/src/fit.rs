@@ -254,7 +254,10 @@ pub fn place_copies(twin: &Twin<'_>, pod: &Value, count: usize) -> Vec<Name> {
         let mut nodes = scheduler::feasible(&scene, &mut board, Applicant::of(class));
         scheduler::keep_best(&scene, &mut board, class, &mut nodes);
         let node = *nodes.first()?;
-        board.add(Resident { pod: Resident::PHANTOM, class, node, standing: crate::model::Standing::Ready }, scene.class(class));
+        board.add(
+            Resident { pod: Resident::PHANTOM, class, node, standing: crate::model::Standing::Ready },
+            scene.class(class),
+        );
         twin.nodes.name(node)
     };
     let placed = (0..count).map_while(place).collect();

@@ -26,7 +26,10 @@ fn workload(rng: &mut Rng, name: &str, kind: &str, image: &str) -> Value {
         pod["topologySpreadConstraints"] = json!([spread]);
     }
     match rng.u8(..6) {
-        0 => pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] = json!([{"topologyKey": key, "labelSelector": whom}]),
+        0 => {
+            pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
+                json!([{"topologyKey": key, "labelSelector": whom}])
+        }
         1 => pod["containers"][0]["ports"] = json!([{"containerPort": 80, "hostPort": 80}]),
         _ => {}
     }
@@ -42,7 +45,13 @@ fn workload(rng: &mut Rng, name: &str, kind: &str, image: &str) -> Value {
 fn change(snapshot: &Snapshot, objects: Vec<Value>) -> Change {
     let edit = |object: Value| {
         let key = ObjectKey::of(&object);
-        Edit { key, before: snapshot.get(&key).map(|live| live.value()), after: Some(object), source: Default::default(), live_since_revision: None }
+        Edit {
+            key,
+            before: snapshot.get(&key).map(|live| live.value()),
+            after: Some(object),
+            source: Default::default(),
+            live_since_revision: None,
+        }
     };
     Change { stages: vec![Stage { hook: None, edits: objects.into_iter().map(edit).collect() }], ..Change::default() }
 }
@@ -53,22 +62,35 @@ pub fn case(seed: u64) -> Option<(Snapshot, Change)> {
     let zones = rng.usize(1..4);
     let node = |index: usize| {
         let (name, cpu) = (format!("node-{index}"), rng.u8(1..5).to_string());
-        let metadata = json!({"name": name, "labels": {HOSTNAME_LABEL: name, ZONE_LABEL: format!("zone-{}", index % zones)}});
+        let metadata =
+            json!({"name": name, "labels": {HOSTNAME_LABEL: name, ZONE_LABEL: format!("zone-{}", index % zones)}});
         json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"allocatable": {"cpu": cpu, "memory": "8Gi", "pods": "20"}}})
     };
     let nodes: Vec<_> = (0..2 + seed as usize % 4).map(node).collect();
-    let header = Header { kinds: ["Node", "Pod", "PodDisruptionBudget.policy"].map(str::to_owned).into(), ..Header::default() };
+    let header =
+        Header { kinds: ["Node", "Pod", "PodDisruptionBudget.policy"].map(str::to_owned).into(), ..Header::default() };
     let empty = Snapshot::from_values(&nodes, Some(header)).ok()?;
     let kinds = NAMES.map(|_| ["Deployment", "Deployment", "StatefulSet"][rng.usize(..3)]);
-    let mut install: Vec<_> = NAMES.iter().zip(kinds).map(|(name, kind)| workload(&mut rng, name, kind, "old")).collect();
+    let mut install: Vec<_> =
+        NAMES.iter().zip(kinds).map(|(name, kind)| workload(&mut rng, name, kind, "old")).collect();
     let limit = ["minAvailable", "maxUnavailable"][rng.usize(..2)];
     let budget = json!({limit: rng.u8(1..3), "selector": {"matchLabels": {"app": NAMES[0]}}});
     install.push(json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "api", "namespace": "shop"}, "spec": budget}));
     let (twin, install) = (Twin::new(&empty), change(&empty, install));
     let quick = Budget { search: 0, samples: 0, ..Budget::FULL };
     let lands = plan::judge(&twin, &install, &Config::default(), &[], quick).0.verdict == Verdict::Lands;
-    let snapshot = lands.then(|| plan::after::snapshot(plan::stage::Question { twin: &twin, change: &install, stage: 0, deleted_pods: &[], budget: quick }, &Config::default()))?;
-    let changed = NAMES.iter().zip(kinds).take(rng.usize(1..3)).map(|(name, kind)| workload(&mut rng, name, kind, "new")).collect();
+    let snapshot = lands.then(|| {
+        plan::after::snapshot(
+            plan::stage::Question { twin: &twin, change: &install, stage: 0, deleted_pods: &[], budget: quick },
+            &Config::default(),
+        )
+    })?;
+    let changed = NAMES
+        .iter()
+        .zip(kinds)
+        .take(rng.usize(1..3))
+        .map(|(name, kind)| workload(&mut rng, name, kind, "new"))
+        .collect();
     let change = change(&snapshot, changed);
     Some((snapshot, change))
 }

@@ -1,11 +1,75 @@
-//! `cargo xtask bench`.
+//! `cargo xtask bench`: the figures of `docs/performance.md`. Each is a ratio of two things measured in one run.
 
+mod commands;
+mod generate;
 mod hpa;
+mod placement;
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    /// Time and memory of plan, audit and drill, beside Python's json.load
+    Commands,
+    /// Placing one pod, beside the real scheduler on the same cluster
+    Placement,
+    /// Replaying a week of load, beside Python's csv.reader
+    Hpa,
+}
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// What to measure; everything by default
+    parts: Vec<Part>,
+    /// The size of the generated cluster, which has 30 pods a node
+    #[arg(long, default_value_t = 5000)]
+    nodes: usize,
+    /// Use this folder's cluster.json, small.json and large.json in place of generated ones
+    #[arg(long, value_name = "FOLDER")]
+    inputs: Option<PathBuf>,
+    /// The same for the cluster of a tenth the size
+    #[arg(long, value_name = "FOLDER", requires = "inputs")]
+    smaller_inputs: Option<PathBuf>,
+    /// Measure this program in place of a fresh release build
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::ensure!(hpa::run()?, "a target was missed");
+pub fn run(args: Args) -> Result<()> {
+    let (wants, scratch) = (|part| args.parts.is_empty() || args.parts.contains(&part), tempfile::tempdir()?);
+    let mut is_met = !wants(Part::Hpa) || hpa::run()?;
+    let generated = |nodes: usize| generate::write(&scratch.path().join(nodes.to_string()), nodes.max(10));
+    if wants(Part::Commands) || wants(Part::Placement) {
+        let inputs = args.inputs.clone().map_or_else(|| generated(args.nodes), Ok)?;
+        if wants(Part::Commands) {
+            let smaller = if args.inputs.is_some() { args.smaller_inputs } else { Some(generated(args.nodes / 10)?) };
+            let binary = args.binary.map_or_else(release_build, Ok)?;
+            is_met &= commands::run(&binary, &inputs, smaller.as_deref(), scratch.path())?;
+        }
+        if wants(Part::Placement) {
+            is_met &= placement::run(&std::path::absolute(inputs)?.join("cluster.json"), scratch.path())?;
+        }
+    }
+    ensure!(is_met, "a target was missed");
     Ok(())
+}
+
+fn release_build() -> Result<PathBuf> {
+    stdout(crate::cargo::cargo().args(["build", "--release", "--package=plimsoll"]))?;
+    let target =
+        std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| testbed::tools::workspace().join("target"), PathBuf::from);
+    Ok(target.join("release/plimsoll"))
+}
+
+fn stdout(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "MISSED" }
 }

@@ -23,7 +23,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
         let is_active = world.workload(&autoscaler.target).is_some_and(|workload| workload.is_scaled() && workload.replicas > 0);
         is_active && (world.reports_on(&autoscaler.key) || world.reports_on(&autoscaler.target))
     };
-    let room = |autoscaler| (autoscaler, room_for(twin, autoscaler));
+    let room = |autoscaler| (autoscaler, room_for(twin, world, autoscaler));
     for (autoscaler, room) in world.autoscalers.par_iter().filter(is_asked).map(room).collect::<Vec<_>>() {
         let (most, target) = (autoscaler.spec.max_replicas, autoscaler.target);
         match room {
@@ -40,6 +40,6 @@ fn check(world: &World<'_>, findings: &mut Findings) {
     }
 }
 
-fn room_for(twin: &twin::Twin<'_>, autoscaler: &Autoscaler) -> Option<u32> {
-    foresee::replicas_that_fit(twin, &autoscaler.target, autoscaler.spec.max_replicas)
+fn room_for(twin: &twin::Twin<'_>, world: &World<'_>, autoscaler: &Autoscaler) -> Option<u32> {
+    foresee::replicas_that_fit(twin, &world.options.config, &autoscaler.target, autoscaler.spec.max_replicas)
 }

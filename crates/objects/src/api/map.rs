@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
+use crate::intern::Common;
 use crate::{Name, Quantity};
 
 /// Sorted by key, so equal maps compare and hash alike. Lookups scan: these hold a handful of entries.
@@ -31,6 +32,10 @@ impl<V: Copy> Map<V> {
     }
 
     pub fn insert(&mut self, key: Name, value: V) {
+        // Most come in order.
+        if self.0.last().is_none_or(|(last, _)| *last < key) {
+            return self.0.push((key, value));
+        }
         match self.0.binary_search_by(|(held, _)| held.cmp(&key)) {
             Ok(at) => self.0[at].1 = value,
             Err(at) => self.0.insert(at, (key, value)),
@@ -75,11 +80,28 @@ impl<V: fmt::Display> fmt::Display for Map<V> {
     }
 }
 
-impl<'de, V: Deserialize<'de> + Copy> Deserialize<'de> for Map<V> {
+/// What a map can hold.
+pub trait Entry: Copy {
+    fn read<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Self, A::Error>;
+}
+
+impl Entry for Name {
+    fn read<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Self, A::Error> {
+        entries.next_value().map(|Common(value)| value)
+    }
+}
+
+impl Entry for Quantity {
+    fn read<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Self, A::Error> {
+        entries.next_value()
+    }
+}
+
+impl<'de, V: Entry> Deserialize<'de> for Map<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Entries<V>(PhantomData<V>);
 
-        impl<'de, V: Deserialize<'de> + Copy> Visitor<'de> for Entries<V> {
+        impl<'de, V: Entry> Visitor<'de> for Entries<V> {
             type Value = Map<V>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -88,8 +110,8 @@ impl<'de, V: Deserialize<'de> + Copy> Deserialize<'de> for Map<V> {
 
             fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Map<V>, A::Error> {
                 let mut map = Map::default();
-                while let Some((key, value)) = entries.next_entry()? {
-                    map.insert(key, value);
+                while let Some(Common(key)) = entries.next_key()? {
+                    map.insert(key, V::read(&mut entries)?);
                 }
                 Ok(map)
             }

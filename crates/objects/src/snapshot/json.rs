@@ -10,7 +10,7 @@ use super::split::{Piece, Splitter, Unexpected};
 use crate::InputError;
 use crate::manifest::{NOT_TEXT, limits};
 
-const BLOCK_BYTES: usize = 4 << 20;
+const BLOCK_BYTES: usize = 2 << 20;
 /// A block of tiny items would take a hundred times its size if all were parsed at once.
 const BATCH_ITEMS: usize = 16_384;
 
@@ -36,12 +36,16 @@ struct Blocks<'a, R> {
     input: R,
     splitter: Splitter,
     carried: Vec<u8>,
+    /// The bytes of a block that is done with: fresh memory costs a page fault for every 4 KiB.
+    spare: Vec<u8>,
     line: usize,
 }
 
 impl<R: Read> Blocks<'_, R> {
     fn next(&mut self) -> Result<Option<Block>, InputError> {
-        let mut bytes = Vec::with_capacity(self.carried.len() + BLOCK_BYTES);
+        let mut bytes = std::mem::take(&mut self.spare);
+        bytes.clear();
+        bytes.reserve(self.carried.len() + BLOCK_BYTES);
         bytes.append(&mut self.carried);
         let added = (&mut self.input).take(BLOCK_BYTES as u64).read_to_end(&mut bytes);
         let added = added.map_err(|error| InputError::new(self.file, error))?;
@@ -110,12 +114,14 @@ fn gather(file: &str, block: &Block, gathered: &mut Gathered) -> Result<(), Inpu
 
 /// `line` is the number of the input's first line.
 pub fn read(file: &str, input: impl Read + Send, line: usize, gathered: &mut Gathered) -> Result<(), InputError> {
-    let mut blocks = Blocks { file, input, splitter: Splitter::default(), carried: Vec::new(), line };
+    let mut blocks =
+        Blocks { file, input, splitter: Splitter::default(), carried: Vec::new(), spare: Vec::new(), line };
     let mut current = blocks.next()?;
     while let Some(block) = current {
         let (next, added) = rayon::join(|| blocks.next(), || gather(file, &block, gathered));
         added?;
         current = next?;
+        blocks.spare = block.bytes;
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ mod yaml;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rayon::slice::ParallelSliceMut;
 use rustc_hash::FxHashSet;
 
 pub use header::{FORMAT, Header};
@@ -103,9 +104,9 @@ fn in_namespace<'a, T>(sorted: &'a [T], namespace: &str, metadata: impl Fn(&T) -
 }
 
 /// Sorts, and keeps the last of an object that was added twice.
-fn settle<T>(items: &mut Vec<T>, metadata: impl Fn(&T) -> &Meta) {
+fn settle<T: Send>(items: &mut Vec<T>, metadata: impl Fn(&T) -> &Meta + Sync) {
     items.reverse();
-    items.sort_by_cached_key(|item| (metadata(item).namespace.as_str(), metadata(item).name.as_str()));
+    items.par_sort_by_cached_key(|item| (metadata(item).namespace.as_str(), metadata(item).name.as_str()));
     items.dedup_by_key(|item| sort_key(metadata(item)));
     items.shrink_to_fit();
 }

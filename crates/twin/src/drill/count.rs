@@ -9,20 +9,21 @@ use crate::admission::quota::Ledger;
 use crate::answer::{Cause, Evidence, Obstacle, Problem, Span};
 use crate::controllers::{Controller, Stage};
 use crate::explore::proof::{is_within_quota, quota_if_all_come};
-use crate::explore::room::{Count, Crowd, Room};
+use crate::explore::room::{Appraisals, Count, Crowd, Room};
 use crate::model::{Board, ClassId, NO_NODE, Replacement, Resident, Scene, Standing};
 use crate::scheduler::{self, Applicant};
 use crate::sim::eviction_refusal;
 use crate::words::{list, verb};
 
 /// Each explanation looks at every node, so a zone's loss gives no more in full.
-const MOST_EXPLAINED: usize = 200;
+const MOST_EXPLAINED: usize = 100;
 
 struct Counter<'a> {
     case: &'a Case<'a>,
     scene: &'a Scene<'a>,
     crowd: Crowd,
     quota: Ledger,
+    appraisals: Option<Appraisals>,
     explained: usize,
     /// A pod that may not fit may preempt, and then nothing is settled.
     may_preempt: bool,
@@ -53,7 +54,15 @@ pub fn settle(case: &Case<'_>, board: &mut Board) -> Outcome {
     let mut quota = quota_if_all_come(scene, &crowd);
     // Whether a pod is gone or overdue, quota forgets it in the end, and a refused create is tried again.
     pods().filter(|pod| is_replaced(case, pod)).for_each(|pod| quota.book(&scene.charges(pod.class).of_pod, -1));
-    let mut counter = Counter { case, scene, crowd, quota, explained: 0, may_preempt: false };
+    let mut counter = Counter {
+        case,
+        scene,
+        crowd,
+        quota,
+        appraisals: (script.nodes.len() > 8).then(Appraisals::default),
+        explained: 0,
+        may_preempt: false,
+    };
 
     let is_dying = |node: &u32| {
         scene.nodes().silent[*node as usize]
@@ -126,7 +135,9 @@ impl Counter<'_> {
             && scheduler::preemption::may_preempt(scene, class);
         let is_final = case.script.is_loss() && case.roster.supply.is_empty() && !can_preempt;
         let leaves = |other| !case.script.is_loss() && self.crowd.count(other) > 0;
-        let room = Count { scene, crowd: &self.crowd, class, leaves: &leaves, is_final }.room(board, NO_NODE);
+        let room =
+            Count { scene, crowd: &self.crowd, class, leaves: &leaves, is_final, appraisals: self.appraisals.as_ref() }
+                .room(board, NO_NODE);
         self.may_preempt |= can_preempt && room != Room::ForAll;
         room
     }

@@ -69,7 +69,10 @@ impl Lifecycle {
             let gone = by_time.into_iter().map(|(seconds, pods)| {
                 moment(seconds, format!("{} collected; replacements are created", count(pods, "pod")))
             });
-            return [moment(0, format!("{subject} {} deleted", verb(nodes, "is", "are")))].into_iter().chain(gone).collect();
+            return [moment(0, format!("{subject} {} deleted", verb(nodes, "is", "are")))]
+                .into_iter()
+                .chain(gone)
+                .collect();
         }
         let mut moments = vec![
             moment(0, format!("{subject} {} silent; Services still send requests there", verb(nodes, "goes", "go"))),
@@ -79,6 +82,13 @@ impl Lifecycle {
             moments.push(moment(
                 self.noticed,
                 format!("too much of the zone is down, so no pod is evicted from {}", count(self.spared, "node")),
+            ));
+        }
+        let stagger = self.tainted.values().max().map_or(0, |last| last - self.noticed);
+        if let Some(first) = by_time.keys().next().filter(|_| stagger > 0) {
+            moments.push(moment(
+                first.saturating_sub(stagger).max(self.noticed),
+                "evictions begin, one node at a time".to_owned(),
             ));
         }
         moments.extend(by_time.iter().map(|(seconds, pods)| {

@@ -77,7 +77,7 @@ pub fn drill(twin: &Twin<'_>, request: &Request, options: &Options) -> Result<Dr
         leaders.collect::<Vec<_>>().into_par_iter().for_each(|(scenario, script)| {
             scenario.example = simulate::example(roster, script, budget);
             if options.remedies && scenario.fails() {
-                scenario.remedies = remedies::find(twin, roster, script, scenario);
+                scenario.remedies = remedies::find(twin, roster, script, scenario, scripts.len() > 1);
             }
         });
         Ok(Drill {

@@ -19,12 +19,22 @@ use crate::plan::remedies::edits::{Family, looser_rules, remedy};
 use crate::plan::remedies::{Lead, Trial, add_nodes};
 use crate::plan::{self, Verdict};
 
-/// Each trial copies the cluster, so the budget is in pods copied for one drill.
-const MOST_PODS_COPIED: usize = 300_000;
+/// Each trial copies the cluster, so the budget is in pods copied: for one scenario, and for the worst of a full drill.
+const MOST_PODS_COPIED: [usize; 2] = [450_000, 120_000];
 const MOST_WORKLOADS: usize = 3;
 
-pub fn find(twin: &Twin<'_>, roster: &Roster<'_>, script: &Script, before: &Scenario) -> Vec<Remedy> {
-    let allowed = (MOST_PODS_COPIED / twin.snapshot.pods.len().max(1) / (before.group + 1).pow(2)).min(8);
+pub fn find(
+    twin: &Twin<'_>,
+    roster: &Roster<'_>,
+    script: &Script,
+    before: &Scenario,
+    is_one_of_many: bool,
+) -> Vec<Remedy> {
+    let allowed = (MOST_PODS_COPIED[usize::from(is_one_of_many)]
+        / twin.snapshot.pods.len().max(1)
+        / (before.group + 1).pow(2)
+        / if is_one_of_many { twin.nodes.count() / 200 + 1 } else { 1 })
+    .min(8);
     if allowed == 0 || script.kind == ScenarioKind::Upgrade && twin.nodes.count() > 200 {
         return Vec::new();
     }

@@ -167,6 +167,11 @@ pub fn run(roster: &Roster<'_>, script: &Script, budget: Budget) -> Result<Scena
 
 fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, unknown }: Fate) -> Impact {
     let (scene, entry, unit) = (case.roster.scene, hit.entry, &hit.entry.unit);
+    if entry.is_daemon && !entry.is_steady {
+        // Daemons are not simulated, and one that is waiting may get its place.
+        after.max +=
+            unit.flock.pods.iter().filter(|pod| pod.stage <= crate::controllers::Stage::Starting).count() as u32;
+    }
     let is_moved = during.min < entry.ready && !entry.is_daemon;
     let outside =
         || hit.pods.iter().filter(|_| is_moved).find_map(|pod| scene.constraints(pod.class).outside_model.clone());

@@ -12,7 +12,9 @@ fn counting_agrees_with_a_search() {
     for (seed, (snapshot, _)) in (0..200).filter_map(|seed| Some((seed, fixtures::case(seed)?))) {
         let twin = Twin::new(&snapshot);
         let deletion = Request::Lose { selector: "zone-0".to_owned(), deleted: true };
-        let scripts = [Request::Everything, deletion].into_iter().flat_map(|request| script::for_request(&twin, &request).unwrap().1);
+        let scripts = [Request::Everything, deletion]
+            .into_iter()
+            .flat_map(|request| script::for_request(&twin, &request).unwrap().1);
         with_roster(&twin, &Options::default(), |roster| {
             for script in scripts {
                 let mut board = twin.board();
@@ -20,12 +22,27 @@ fn counting_agrees_with_a_search() {
                 let counted = count::settle(&case, &mut board);
                 twin.put_back(board);
                 let fates = vec![None; case.hits.len()];
-                let mut searched = Outcome { fates, evidence: Evidence::Proved, blocked: Blocked::Never, blockers: Vec::new(), nodes_needed: Vec::new() };
+                let mut searched = Outcome {
+                    fates,
+                    evidence: Evidence::Proved,
+                    blocked: Blocked::Never,
+                    blockers: Vec::new(),
+                    nodes_needed: Vec::new(),
+                };
                 simulate::settle(&case, &mut searched, Budget::share(100));
-                let pairs = counted.fates.iter().zip(&searched.fates).filter_map(|(ours, theirs)| ours.as_ref().zip(theirs.as_ref()));
+                let pairs = counted
+                    .fates
+                    .iter()
+                    .zip(&searched.fates)
+                    .filter_map(|(ours, theirs)| ours.as_ref().zip(theirs.as_ref()));
                 for (ours, theirs) in pairs.filter(|_| searched.evidence == Evidence::Exhaustive) {
                     let said = (ours.during.min, ours.after, counted.blocked);
-                    assert_eq!(said, (theirs.during.min, theirs.after, searched.blocked), "seed {seed}: {}", script.name);
+                    assert_eq!(
+                        said,
+                        (theirs.during.min, theirs.after, searched.blocked),
+                        "seed {seed}: {}",
+                        script.name
+                    );
                     compared += 1;
                     short += usize::from(!ours.problems.is_empty());
                 }

@@ -21,7 +21,7 @@ use crate::answer::Evidence;
 use crate::sim::{Act, Sim};
 use search::Search;
 
-/// In units of [`crate::sim::Picker::work`], of which a core does some fifty million a second.
+/// In units of [`crate::sim::Picker::work`], of which a core does some twenty million a second.
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     pub search: u64,
@@ -35,14 +35,16 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const FULL: Self = Self { search: 90_000_000, samples: 12_000_000, outsiders: 200, wants_endings: true, is_parallel: true };
+    pub const FULL: Self =
+        Self { search: 45_000_000, samples: 12_000_000, outsiders: 200, wants_endings: true, is_parallel: true };
 
     /// For one of many questions that are asked together.
     pub fn share(parts: usize) -> Self {
         let part = |whole: u64| whole / parts.max(1) as u64;
         Self {
             search: part(Self::FULL.search),
-            samples: part(Self::FULL.samples), outsiders: Self::FULL.outsiders / parts.max(1),
+            samples: part(Self::FULL.samples),
+            outsiders: Self::FULL.outsiders / parts.max(1),
             wants_endings: false,
             is_parallel: false,
         }
@@ -92,8 +94,11 @@ pub fn explore<'a>(sim: &'a Sim<'a>, budget: Budget) -> (Survey, Findings) {
             openings.append(&mut openings_of(&search(false)));
         }
     }
-    sample::run(sim, &survey, &openings, budget, &mut findings);
-    if !is_proved && !(sim.outage.waves.is_empty() && settled[..sim.watched].iter().all(|settled| *settled)) {
+    // Once the verdict is proved, more runs on a large cluster only add endings that the scheduler's sampling blurs.
+    let samples = if is_proved && sim.scene.nodes().count() > 100 { budget.samples / 6 } else { budget.samples };
+    sample::run(sim, &survey, &openings, Budget { samples, ..budget }, &mut findings);
+    let is_settled = sim.outage.waves.is_empty() && settled[..sim.watched].iter().all(|settled| *settled);
+    if !is_settled {
         findings.evidence = Evidence::Sampled;
     }
     (survey, findings)

@@ -63,7 +63,14 @@ impl Prover<'_> {
         let mut asked = FxHashSet::default();
         arrivals.iter().filter(|(birth, _)| asked.insert((birth.class, birth.slot))).all(|(birth, _)| {
             let (count, target) = (
-                Count { scene, crowd: self.crowd, class: birth.class, leaves: &leaves, is_final: false },
+                Count {
+                    scene,
+                    crowd: self.crowd,
+                    class: birth.class,
+                    leaves: &leaves,
+                    is_final: false,
+                    appraisals: None,
+                },
                 self.sim.target(birth.class, birth.slot),
             );
             self.board.try_out(|board| {

@@ -4,6 +4,9 @@
 //! the pod now is worth what the adversary must spend to fill it; a repelling pod spoils a whole domain at once. If
 //! the nodes are worth more than the adversary has, one of them is left.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
 use objects::Name;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -104,6 +107,23 @@ pub struct Count<'a> {
     pub leaves: &'a dyn Fn(ClassId) -> bool,
     /// Nothing leaves and no node comes, so a shortage lasts.
     pub is_final: bool,
+    /// Only while the board and the crowd stay as they are.
+    pub appraisals: Option<&'a Appraisals>,
+}
+
+/// For rounding.
+const MARGIN: f64 = 1.000_001;
+
+/// What sets of nodes are worth in shares, by the pod's size, its node rules, and the set.
+#[derive(Default)]
+pub struct Appraisals(RefCell<FxHashMap<AppraisalKey, Appraisal>>);
+type AppraisalKey = ([i64; 3], usize, usize, usize);
+
+#[derive(Default, Clone, Copy)]
+struct Appraisal {
+    usable: u32,
+    worth: f64,
+    best: f64,
 }
 
 /// A rule by which each of so many pods can spoil one domain; with no topology, one node.
@@ -153,24 +173,24 @@ impl Count<'_> {
     /// The emptiest domain is always allowed, so it is enough that every domain keeps a node.
     fn room_by_domain(&self, board: &mut Board, disks: &Disks, index: usize, spread: &Spread) -> Room {
         let rules = &self.scene.constraints(self.class).nodes;
-        let domains: SmallVec<[usize; 8]> = spread.eligible_domains(board, rules).collect();
-        let mut fates = SmallVec::<[Fate; 8]>::new();
-        for domain in &domains {
-            match self.fate(board, disks, &spread.topology.members[*domain], Some(index)) {
+        let (mut domains, counts) =
+            (spread.eligible_domains(board, rules).collect::<SmallVec<[usize; 8]>>(), spread.counts(board, rules));
+        domains.sort_by_key(|domain| counts[*domain]);
+        // Too few domains, or a dead one, hold the floor where it is, and the others fill up to `maxSkew` above that.
+        let mut floor = (domains.len() < spread.min_domains).then_some(0);
+        let mut safe = SmallVec::<[i32; 8]>::new();
+        for (domain, count) in domains.into_iter().map(|domain| (domain, counts[domain])) {
+            if floor.is_some_and(|floor| count >= floor + spread.max_skew) {
+                break;
+            }
+            match self.fate(board, disks, &spread.topology.members[domain], Some(index)) {
                 Fate::Unsure => return Room::Unsure,
-                fate => fates.push(fate),
+                Fate::Safe => safe.push(count),
+                Fate::Dead => floor = floor.or(Some(if self.is_final { count } else { 0 })),
             }
         }
-        let has_enough = domains.len() >= spread.min_domains;
-        if has_enough && !fates.contains(&Fate::Dead) {
-            return Room::ForAll;
-        }
-        // A dead domain holds the floor where it is, and the others fill up to `maxSkew` above that.
-        let counts = spread.counts(board, rules);
-        let with =
-            |fate| domains.iter().zip(&fates).filter(move |(_, own)| **own == fate).map(|(domain, _)| counts[*domain]);
-        let floor = with(Fate::Dead).min().filter(|_| has_enough && self.is_final).unwrap_or(0);
-        let places: u64 = with(Fate::Safe).map(|count| (floor + spread.max_skew - count).max(0) as u64).sum();
+        let Some(floor) = floor else { return Room::ForAll };
+        let places: u64 = safe.iter().map(|count| (floor + spread.max_skew - count).max(0) as u64).sum();
         let earlier = self.crowd.before_last(&spread.classes, self.class);
         if earlier < places {
             Room::ForAll
@@ -211,6 +231,9 @@ impl Count<'_> {
             .filter(|(_, pods)| *pods > 0)
             .collect();
 
+        if let Some(fate) = self.appraised_fate(board, nodes, &spoilers).filter(|_| counted.is_empty()) {
+            return fate;
+        }
         let (mut fitting, mut rest) = (Vec::new(), nodes);
         let mut batch = 6 + spoilers.iter().map(|(_, pods)| 2 * *pods as usize).sum::<usize>();
         while !rest.is_empty() {
@@ -234,18 +257,71 @@ impl Count<'_> {
         if fitting.is_empty() && counted.is_empty() && !nodes.iter().any(frees_up) { Fate::Dead } else { Fate::Unsure }
     }
 
+    /// A shortcut for the loss of a zone, where thousands of classes ask about the same nodes. Every repelling pod, there
+    /// or to come, is taken to spoil a node as good as the best.
+    fn appraised_fate(&self, board: &Board, nodes: &[NodeId], spoilers: &[Spoiler<'_>]) -> Option<Fate> {
+        let (appraisals, class, rules) =
+            (self.appraisals?, self.scene.class(self.class), self.scene.constraints(self.class));
+        let is_plain = class.mount_count() == 0
+            && class.demand.scalars.is_empty()
+            && class.host_ports.is_empty()
+            && rules.pods.together_in.is_empty();
+        let is_labelled = |spread: &Spread| {
+            spread
+                .topology
+                .domain(nodes[0])
+                .is_some_and(|domain| std::ptr::eq(&spread.topology.members[domain][..], nodes))
+        };
+        if !is_plain
+            || nodes.is_empty()
+            || !rules.spread.iter().all(is_labelled)
+            || !rules.pods.repulsions.iter().all(|rule| rule.topology.is_per_node())
+        {
+            return None;
+        }
+        let key = (class.demand.amounts, Arc::as_ptr(&rules.nodes).addr(), nodes.as_ptr().addr(), nodes.len());
+        let Appraisal { usable, worth, best } = *appraisals.0.borrow_mut().entry(key).or_insert_with(|| {
+            let mut found = Appraisal::default();
+            for &node in
+                nodes.iter().filter(|node| rules.nodes.passes(**node) && !rules.nodes.shuns(board.state(**node)))
+            {
+                let worth = self.in_shares(board, node);
+                found = Appraisal { usable: found.usable + 1, worth: found.worth + worth, best: found.best.max(worth) };
+            }
+            found
+        });
+        let present = rules.pods.repulsions.iter().map(|rule| board.members(&rule.classes).count() as u64).sum::<u64>();
+        let spoilt = present + spoilers.iter().map(|(_, pods)| pods).sum::<u64>();
+        if usable == 0 {
+            Some(Fate::Dead)
+        } else {
+            (worth - spoilt as f64 * best > self.crowd.shares * MARGIN).then_some(Fate::Safe)
+        }
+    }
+
+    /// What is left of each resource that the pod wants once it is there.
+    fn slack(&self, board: &Board, node: NodeId) -> impl Iterator<Item = (usize, i64)> + use<> {
+        let (has, used, wanted) = (
+            self.scene.nodes().allocatable[node as usize],
+            board.usage[node as usize].amounts,
+            amounts(self.scene, self.class),
+        );
+        (0..4)
+            .filter(move |at| wanted[*at] > 0)
+            .map(move |at| (at, has[at].saturating_sub(used[at]).saturating_sub(wanted[at]).max(0)))
+    }
+
+    fn in_shares(&self, board: &Board, node: NodeId) -> f64 {
+        self.slack(board, node).map(|(at, slack)| slack as f64 / self.crowd.scale[at]).fold(f64::MAX, f64::min)
+    }
+
     /// Tries two currencies: pods as large as the largest, and shares of a typical node.
     fn outlast_crowd(&self, board: &Board, disks: &Disks, nodes: &[NodeId], spoilers: &[Spoiler<'_>]) -> bool {
-        let (scene, crowd, wanted) = (self.scene, self.crowd, amounts(self.scene, self.class));
+        let (scene, crowd) = (self.scene, self.crowd);
         let demand = &scene.class(self.class).demand;
-        let slack = |node: NodeId| {
-            let (has, used) = (scene.nodes().allocatable[node as usize], board.usage[node as usize].amounts);
-            (0..4)
-                .filter(|at| wanted[*at] > 0)
-                .map(move |at| (at, has[at].saturating_sub(used[at]).saturating_sub(wanted[at]).max(0)))
-        };
+
         let in_pods = |node: NodeId| {
-            let standard = slack(node).map(|(at, slack)| slack / crowd.largest[at].max(1));
+            let standard = self.slack(board, node).map(|(at, slack)| slack / crowd.largest[at].max(1));
             let scalars = demand.scalars.iter().map(|&(resource, amount)| {
                 let used = board
                     .residents(node)
@@ -265,10 +341,10 @@ impl Count<'_> {
         if worth > crowd.pods.saturating_sub(1 + if disks.has_limits { 0 } else { spent }) as f64 {
             return true;
         }
-        let in_shares = |node| slack(node).map(|(at, slack)| slack as f64 / crowd.scale[at]).fold(f64::MAX, f64::min);
+        let in_shares = |node| self.in_shares(board, node);
         demand.scalars.is_empty()
             && !disks.has_limits
-            && worth_left(nodes, spoilers, in_shares).0 > crowd.shares * 1.000_001
+            && worth_left(nodes, spoilers, in_shares).0 > crowd.shares * MARGIN
     }
 }
 

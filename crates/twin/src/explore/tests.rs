@@ -13,16 +13,29 @@ fn proofs_and_samples_stay_within_what_a_search_finds() {
         let budget = Budget { search: 600_000, samples: 0, is_parallel: false, ..Budget::FULL };
         let setting = Setting::new(Question { twin: &twin, change: &change, stage: 0, deleted_pods: &[], budget });
         let sim = setting.sim(&supply);
-        let (whole, sampled) = (explore(&sim, budget).1, explore(&sim, Budget { search: 0, samples: 40_000, ..budget }).1);
+        let (whole, sampled) =
+            (explore(&sim, budget).1, explore(&sim, Budget { search: 0, samples: 40_000, ..budget }).1);
         for (all, some) in whole.units.iter().zip(&sampled.units) {
-            assert!(!all.is_proved || (all.stalls.is_empty() && some.stalls.is_empty()), "seed {seed}: a proved workload stalls");
+            assert!(
+                !all.is_proved || (all.stalls.is_empty() && some.stalls.is_empty()),
+                "seed {seed}: a proved workload stalls"
+            );
             proved += usize::from(all.is_proved);
             stalled += usize::from(!all.stalls.is_empty());
             if whole.is_complete {
-                assert!(some.stalls.keys().all(|cause| all.stalls.contains_key(cause)), "seed {seed}: the search missed a stall");
+                assert!(
+                    some.stalls.keys().all(|cause| all.stalls.contains_key(cause)),
+                    "seed {seed}: the search missed a stall"
+                );
                 assert!(all.completes || !some.completes, "seed {seed}: the search missed a run that lands");
-                assert!(some.endings.iter().zip(&all.endings).all(|(some, all)| some.seen.is_subset(&all.seen)), "seed {seed}: the search missed an ending");
-                assert!(all.fewest.unwrap().min <= some.fewest.unwrap().min, "seed {seed}: the search missed a low point");
+                assert!(
+                    some.endings.iter().zip(&all.endings).all(|(some, all)| some.seen.is_subset(&all.seen)),
+                    "seed {seed}: the search missed an ending"
+                );
+                assert!(
+                    all.fewest.unwrap().min <= some.fewest.unwrap().min,
+                    "seed {seed}: the search missed a low point"
+                );
             }
         }
         searched += usize::from(whole.is_complete);

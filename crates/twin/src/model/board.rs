@@ -103,6 +103,7 @@ pub struct Board {
     pub states: Vec<NodeState>,
     /// How many nodes are not [`NodeState::Present`].
     pub disturbed: usize,
+    absent: usize,
     /// By namespace and claim.
     pub bindings: Vec<((Name, Name), Binding)>,
     pub resource_cache: ResourceCache,
@@ -160,8 +161,7 @@ impl Board {
     }
 
     pub fn present_count(&self) -> usize {
-        let absent = || self.states.iter().filter(|state| **state == NodeState::Absent).count();
-        self.states.len() - if self.disturbed == 0 { 0 } else { absent() }
+        self.states.len() - self.absent
     }
 
     pub fn binding(&self, namespace: Name, claim: Name) -> Option<Binding> {
@@ -227,6 +227,7 @@ impl Board {
         let before = std::mem::replace(&mut self.states[node as usize], state);
         self.disturbed += usize::from(state != NodeState::Present);
         self.disturbed -= usize::from(before != NodeState::Present);
+        self.absent = self.absent + usize::from(state == NodeState::Absent) - usize::from(before == NodeState::Absent);
         before
     }
 

@@ -155,8 +155,10 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Census {
     fn take(snapshot: &Snapshot, nodes: &Nodes<'_>) -> Self {
-        let latest = || snapshot.pods.iter().filter_map(|pod| pod.ready_changed.max(pod.metadata.creation_timestamp)).max();
-        let mut census = Self { lowest_priority: i32::MAX, now: snapshot.header.taken.or_else(latest), ..Self::default() };
+        let latest =
+            || snapshot.pods.iter().filter_map(|pod| pod.ready_changed.max(pod.metadata.creation_timestamp)).max();
+        let mut census =
+            Self { lowest_priority: i32::MAX, now: snapshot.header.taken.or_else(latest), ..Self::default() };
         let mut known = FxHashMap::default();
         let mut previous = None;
         for (id, pod) in (0..).zip(&snapshot.pods) {

@@ -55,6 +55,7 @@ pub struct Topology {
     pub domain_of: Vec<u32>,
     pub values: Vec<Name>,
     pub members: Vec<Vec<NodeId>>,
+    labelled: usize,
 }
 
 impl Topology {
@@ -63,7 +64,7 @@ impl Topology {
     }
 
     pub fn is_per_node(&self) -> bool {
-        self.members.iter().all(|members| members.len() == 1)
+        self.members.len() == self.labelled
     }
 }
 
@@ -163,7 +164,8 @@ impl<'a> Nodes<'a> {
 
     pub fn topology(&self, key: Name) -> Arc<Topology> {
         let build = || {
-            let mut topology = Topology { key, domain_of: Vec::new(), values: Vec::new(), members: Vec::new() };
+            let mut topology =
+                Topology { key, domain_of: Vec::new(), values: Vec::new(), members: Vec::new(), labelled: 0 };
             let mut domains = FxHashMap::default();
             for id in self.ids() {
                 let domain = self.get(id).metadata.labels.get(key).map_or(NO_DOMAIN, |value| {
@@ -173,6 +175,7 @@ impl<'a> Nodes<'a> {
                         topology.values.len() - 1
                     });
                     topology.members[domain].push(id);
+                    topology.labelled += 1;
                     domain as u32
                 });
                 topology.domain_of.push(domain);

@@ -73,7 +73,7 @@ impl<'a> Setting<'a> {
                 Err(why) => setting.unmodelled.push(workload::unknown(twin, edit, why)),
             }
         }
-        named.retain(|key| units::is_workload(key));
+        named.retain(units::is_workload);
         let outsiders = match built.is_empty() {
             true => vec![units::bystanders(twin, |_| false)],
             false => units::outsiders(&mut setting.scene, &named, deleted_pods, budget.outsiders),

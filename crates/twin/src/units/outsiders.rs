@@ -8,13 +8,13 @@ use super::{Order, build, daemon_slot, flock_of, is_workload, member};
 use crate::controllers::{Controller, NO_SLOT, Revision, Stage, Unit};
 use crate::model::{PodId, Scene, Twin};
 
-
-
 /// Units for the workloads that are not at rest and not among `named`, with the bystanders last. Past `most`,
 /// their controllers are left out and only their pods move.
 pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pods: &[PodId], most: usize) -> Vec<Unit> {
     let twin = scene.twin;
-    let can_move = |id: &&PodId| member(twin, **id, 0, NO_SLOT).is_some_and(|pod| !matches!(pod.stage, Stage::Failing | Stage::Stuck));
+    let can_move = |id: &&PodId| {
+        member(twin, **id, 0, NO_SLOT).is_some_and(|pod| !matches!(pod.stage, Stage::Failing | Stage::Stuck))
+    };
     let restless = twin.census.restless.iter().filter(can_move).chain(deleted_pods);
     let mut unsettled: BTreeSet<_> = restless.map(|id| twin.owner_of(*id as usize)).collect();
     // A workload whose pods are refused has no pod to show for it, and competes for the same quota.

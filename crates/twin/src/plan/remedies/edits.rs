@@ -220,7 +220,13 @@ fn smaller_request(key: ObjectKey, object: &Value, lead: &Lead) -> Family {
         let (size, field) =
             (amount(resource, size), containers.clone().index(0).then("resources.requests").key(&resource));
         let cost = format!("each pod is then sure of {size}, not {}", amount(resource, wanted));
-        remedy("lower-request", format!("lower the {resource} request to {size}"), Some(cost), key, vec![(field, size.into())])
+        remedy(
+            "lower-request",
+            format!("lower the {resource} request to {size}"),
+            Some(cost),
+            key,
+            vec![(field, size.into())],
+        )
     };
     sizes.map(lower).collect()
 }

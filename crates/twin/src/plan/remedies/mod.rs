@@ -25,7 +25,7 @@ const MOST_WORKLOADS: usize = 12;
 pub fn attach(twin: &Twin<'_>, change: &Change, config: &Config, plan: &mut Plan, leads: &[Lead]) {
     let is_wanted = |index: &usize| !plan.workloads[*index].problems.is_empty() || leads[*index].skew.is_some();
     let wanted: Vec<_> = (0..plan.workloads.len()).filter(is_wanted).take(MOST_WORKLOADS).collect();
-    let budget = Budget::share(wanted.len().div_ceil(2));
+    let budget = Budget::share(wanted.len().max(2));
     let mut families = Vec::new();
     for &index in &wanted {
         let workload = &plan.workloads[index];

@@ -52,7 +52,7 @@ pub fn constraints(scene: &Scene<'_>, id: ClassId, hard: bool) -> Vec<Spread> {
             min_domains: constraint.min_domains.unwrap_or(1).max(1) as usize,
             honors_affinity: constraint.node_affinity_policy.is_none_or(|policy| policy == "Honor"),
             is_pinned: class.is_daemon && constraint.node_affinity_policy.is_none_or(|policy| policy == "Honor"),
- honors_taints: constraint.node_taints_policy.is_some_and(|policy| policy == "Honor"),
+            honors_taints: constraint.node_taints_policy.is_some_and(|policy| policy == "Honor"),
             required: wanted().filter(|_| !is_lenient).map(|(_, constraint)| topology(constraint)).collect(),
         }
     };
@@ -146,9 +146,14 @@ pub fn filter(board: &Board, constraints: &Constraints, sieve: &mut Sieve<'_>) {
             sieve.keep(Reason::SpreadLabel(index), |node| domain_of[node as usize] != NO_DOMAIN);
         }
         if spread.is_pinned {
-            let is_counted = |pod: &&crate::model::Resident| pod.standing != Standing::Terminating && spread.classes.binary_search(&pod.class).is_ok();
-            let skew = |node| board.residents(node).iter().filter(is_counted).count() as i32 + i32::from(spread.counts_itself);
-            let passes = |node| domain_of[node as usize] != NO_DOMAIN && (spread.min_domains == 1 || skew(node) <= spread.max_skew);
+            let is_counted = |pod: &&crate::model::Resident| {
+                pod.standing != Standing::Terminating && spread.classes.binary_search(&pod.class).is_ok()
+            };
+            let skew =
+                |node| board.residents(node).iter().filter(is_counted).count() as i32 + i32::from(spread.counts_itself);
+            let passes = |node| {
+                domain_of[node as usize] != NO_DOMAIN && (spread.min_domains == 1 || skew(node) <= spread.max_skew)
+            };
             sieve.keep(Reason::Spread(index), passes);
             continue;
         }

@@ -115,7 +115,8 @@ fn the_action_plans_and_deploys() {
         job.inputs.insert("args", format!("--wait\n{}", tag("api", "v2")));
         let mut cancelled = job.start(1)?;
         cancelled.until("helm to begin", |_| shop.latest_is("pending-upgrade"))?;
-        cancelled.signal(Signal::INT)?;
+        // A runner sends SIGINT first, but a shell cannot trap that when the tests themselves run in the background.
+        cancelled.signal(Signal::TERM)?;
         cancelled.finish()?.exits(4)?.says("cancelled")?;
         ensure!(!shop.is_locked()?);
         Ok(())

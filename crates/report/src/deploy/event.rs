@@ -2,7 +2,8 @@
 
 use live::deploy::Event;
 
-use super::outcome::{Recovery, Value, plan_of};
+use super::outcome::plan_of;
+use super::repair::{Recovery, Value};
 use super::workload::LiveWorkload;
 use super::{elapsed, span};
 use crate::text;

@@ -2,6 +2,7 @@
 
 mod event;
 mod outcome;
+mod repair;
 pub mod snapshot;
 mod status;
 mod workload;

@@ -34,7 +34,7 @@ while kill -0 "$running" 2>/dev/null; do wait "$running" || true; done
 code=0
 wait "$running" || code=$?
 wait "$copier" || true
-cat "$folder/summary.md" 2>/dev/null | tee -a "$GITHUB_STEP_SUMMARY" || true
+[ ! -f "$folder/summary.md" ] || tee -a "$GITHUB_STEP_SUMMARY" <"$folder/summary.md" || true
 echo "::$pause::"
 
 [ -s "$folder/report.json" ] || echo '{}' >"$folder/report.json"

@@ -42,9 +42,8 @@ fn measure(binary: &Path, inputs: &Path, command: &str, snapshot: &Path, scratch
 /// Prints the figures, and gives whether every target is met.
 pub fn run(binary: &Path, inputs: &Path, smaller: Option<&Path>, scratch: &Path) -> Result<bool> {
     let (plain, gzipped) = (Path::new("cluster.json"), scratch.join("cluster.json.gz"));
-    let mut encoder = flate2::write::GzEncoder::new(File::create(&gzipped)?, flate2::Compression::default());
-    let size = std::io::copy(&mut File::open(inputs.join(plain))?, &mut encoder)? as f64 / 1e6;
-    encoder.finish()?;
+    stdout(Command::new("gzip").arg("-c").arg(inputs.join(plain)).stdout(File::create(&gzipped)?))?;
+    let size = inputs.join(plain).metadata()?.len() as f64 / 1e6;
     let python: f64 =
         stdout(Command::new("python3").args(["-c", LOAD_IN_PYTHON]).current_dir(inputs))?.trim().parse()?;
     println!("snapshot: {size:.0} MB; json.load takes {python:.1} s");

@@ -1,19 +1,15 @@
 //! Replaying a week at 15 s, against the time that Python's `csv.reader` takes merely to read it.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use testbed::{tools, traffic};
+use anyhow::{Context, Result};
+use testbed::traffic;
+
+use super::stdout;
 
 /// The most that a replay may take, as a share of Python's time.
 const TARGET: f64 = 0.2;
 const READ_IN_PYTHON: &str = "for row in csv.reader(open('week.csv', newline='')): pass";
-
-fn stdout(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok(String::from_utf8(output.stdout)?)
-}
 
 /// Prints the figures, and gives whether the target is met. Each time is the best of its runs.
 pub fn run() -> Result<bool> {
@@ -21,9 +17,9 @@ pub fn run() -> Result<bool> {
     let (file, week) = (folder.path().join("week.csv"), traffic::week(1));
     std::fs::write(&file, &week)?;
 
-    let mut ours = Command::new(env!("CARGO"));
+    let mut ours = crate::cargo::cargo();
     ours.args(["run", "--quiet", "--release", "--package=plimsoll-twin", "--example=replay_time"]);
-    let times = stdout(ours.arg(&file).current_dir(tools::workspace()))?;
+    let times = stdout(ours.arg(&file))?;
     let (replay, read) = times.trim().split_once(' ').context("replay_time printed no times")?;
     let (replay, read): (f64, f64) = (replay.parse()?, read.parse()?);
 

@@ -97,10 +97,12 @@ pub fn at<'a>(values: &'a Value, path: &[String]) -> Option<&'a Value> {
 fn with(values: &Value, path: &[String], value: Option<&Value>) -> Value {
     let Some((key, rest)) = path.split_first() else { return value.cloned().unwrap_or_else(|| json!({})) };
     let mut map = values.as_object().cloned().unwrap_or_default();
-    if value.is_none() && (rest.is_empty() || !map.contains_key(key)) {
+    let below = with(&values[key], rest, value);
+    // A map that loses its last value goes too.
+    if value.is_none() && below == json!({}) {
         map.shift_remove(key);
     } else {
-        map.insert(key.clone(), with(&values[key], rest, value));
+        map.insert(key.clone(), below);
     }
     Value::Object(map)
 }

@@ -25,15 +25,15 @@ fn rerun(page: &str) -> String {
 
 #[test]
 fn the_transcripts_are_true() {
-    for page in ["incidents", "plan", "drill"] {
-        let path = workspace().join(format!("docs/{page}.md"));
+    for page in ["README", "docs/incidents", "docs/plan", "docs/drill"] {
+        let path = workspace().join(format!("{page}.md"));
         let written = fs::read_to_string(&path).unwrap();
         let real = rerun(&written);
         if std::env::var_os("UPDATE_DOCS").is_some() {
             fs::write(&path, &real).unwrap();
         } else {
             let difference = written.lines().zip(real.lines()).find(|(written, real)| written != real);
-            assert!(written == real, "docs/{page}.md is out of date (UPDATE_DOCS=1 rewrites it): {difference:#?}");
+            assert!(written == real, "{page}.md is out of date (UPDATE_DOCS=1 rewrites it): {difference:#?}");
         }
     }
 }

@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
-use crate::intern::Common;
 use crate::{Name, Quantity};
 
 /// Sorted by key, so equal maps compare and hash alike. Lookups scan: these hold a handful of entries.
@@ -80,28 +79,11 @@ impl<V: fmt::Display> fmt::Display for Map<V> {
     }
 }
 
-/// What a map can hold.
-pub trait Entry: Copy {
-    fn read<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Self, A::Error>;
-}
-
-impl Entry for Name {
-    fn read<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Self, A::Error> {
-        entries.next_value().map(|Common(value)| value)
-    }
-}
-
-impl Entry for Quantity {
-    fn read<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Self, A::Error> {
-        entries.next_value()
-    }
-}
-
-impl<'de, V: Entry> Deserialize<'de> for Map<V> {
+impl<'de, V: Copy + Deserialize<'de>> Deserialize<'de> for Map<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Entries<V>(PhantomData<V>);
 
-        impl<'de, V: Entry> Visitor<'de> for Entries<V> {
+        impl<'de, V: Copy + Deserialize<'de>> Visitor<'de> for Entries<V> {
             type Value = Map<V>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -110,8 +92,8 @@ impl<'de, V: Entry> Deserialize<'de> for Map<V> {
 
             fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Map<V>, A::Error> {
                 let mut map = Map::default();
-                while let Some(Common(key)) = entries.next_key()? {
-                    map.insert(key, V::read(&mut entries)?);
+                while let Some((key, value)) = entries.next_entry()? {
+                    map.insert(key, value);
                 }
                 Ok(map)
             }

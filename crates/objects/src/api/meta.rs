@@ -5,7 +5,6 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
 use super::{Labels, views};
-use crate::intern::{Common, common};
 use crate::{Name, name};
 
 pub type Time = jiff::Timestamp;
@@ -13,7 +12,6 @@ pub type Time = jiff::Timestamp;
 views! {
     pub struct Meta {
         pub name: Name,
-        #[serde(deserialize_with = "common")]
         pub namespace: Name,
         pub uid: Name,
         pub labels: Labels,
@@ -28,13 +26,9 @@ views! {
 
     #[derive(Copy)]
     pub struct OwnerReference {
-        #[serde(deserialize_with = "common")]
         pub api_version: Name,
-        #[serde(deserialize_with = "common")]
         pub kind: Name,
-        #[serde(deserialize_with = "common")]
         pub name: Name,
-        #[serde(deserialize_with = "common")]
         pub uid: Name,
         pub controller: bool,
     }
@@ -71,7 +65,7 @@ fn consulted_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<L
 
         fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Labels, A::Error> {
             let mut kept = Labels::default();
-            while let Some(Common(key)) = entries.next_key()? {
+            while let Some(key) = entries.next_key::<Name>()? {
                 if is_consulted(&key) {
                     kept.insert(key, entries.next_value()?);
                 } else {

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use super::{Meta, PodSpec, Resources, Time, views};
 use crate::Name;
-use crate::intern::common;
 
 /// How long a bound pod may be unready before it counts as failing.
 const UNREADY_LIMIT_SECONDS: i64 = 300;
@@ -79,9 +78,7 @@ views! {
     #[derive(Copy)]
     pub struct Condition {
         #[serde(rename = "type")]
-        #[serde(deserialize_with = "common")]
         pub kind: Name,
-        #[serde(deserialize_with = "common")]
         pub status: Name,
         pub reason: Name,
         pub last_transition_time: Option<Time>,
@@ -110,7 +107,6 @@ struct WireStatus {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
-    #[serde(deserialize_with = "common")]
     name: Name,
     restart_count: u32,
     state: ContainerState,

@@ -6,7 +6,6 @@ use super::{
     ClaimSpec, Effect, LabelSelector, Labels, Meta, NodeSelector, NodeSelectorTerm, ResourceList, Taint, views,
 };
 use crate::Name;
-use crate::intern::common;
 
 views! {
     pub struct PodTemplate {
@@ -33,12 +32,10 @@ views! {
         pub priority: Option<i32>,
         pub priority_class_name: Name,
         pub preemption_policy: Option<Name>,
-        #[serde(deserialize_with = "common")]
         pub scheduler_name: Name,
         pub scheduling_gates: Vec<Named>,
         pub resource_claims: Vec<Named>,
         pub runtime_class_name: Option<Name>,
-        #[serde(deserialize_with = "common")]
         pub service_account_name: Name,
         pub automount_service_account_token: Option<bool>,
         pub active_deadline_seconds: Option<i64>,
@@ -51,9 +48,7 @@ views! {
     }
 
     pub struct Container {
-        #[serde(deserialize_with = "common")]
         pub name: Name,
-        #[serde(deserialize_with = "common")]
         pub image: Name,
         pub resources: Resources,
         pub ports: Vec<Port>,
@@ -72,15 +67,12 @@ views! {
         pub host_port: i32,
         #[serde(rename = "hostIP")]
         pub host_ip: Name,
-        #[serde(deserialize_with = "common")]
         pub protocol: Name,
     }
 
     #[derive(Copy)]
     pub struct Toleration {
-        #[serde(deserialize_with = "common")]
         pub key: Name,
-        #[serde(deserialize_with = "common")]
         pub operator: Name,
         pub value: Name,
         pub effect: Effect,
@@ -121,7 +113,6 @@ views! {
         pub label_selector: Option<LabelSelector>,
         pub namespaces: Vec<Name>,
         pub namespace_selector: Option<LabelSelector>,
-        #[serde(deserialize_with = "common")]
         pub topology_key: Name,
         pub match_label_keys: Vec<Name>,
         pub mismatch_label_keys: Vec<Name>,
@@ -129,9 +120,7 @@ views! {
 
     pub struct SpreadConstraint {
         pub max_skew: i32,
-        #[serde(deserialize_with = "common")]
         pub topology_key: Name,
-        #[serde(deserialize_with = "common")]
         pub when_unsatisfiable: Name,
         pub label_selector: Option<LabelSelector>,
         pub min_domains: Option<i32>,
@@ -141,7 +130,6 @@ views! {
     }
 
     pub struct Volume {
-        #[serde(deserialize_with = "common")]
         pub name: Name,
         pub persistent_volume_claim: Option<ClaimReference>,
         pub ephemeral: Option<Box<EphemeralVolume>>,

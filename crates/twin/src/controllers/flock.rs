@@ -126,7 +126,9 @@ impl Flock {
     /// By revision, how many pods pass the test.
     pub fn count_by_revision(&self, counts: impl Fn(&Member) -> bool) -> Sizes {
         let mut totals = Sizes::from_elem(0, self.sizes.len());
-        self.pods.iter().for_each(|pod| totals[pod.revision as usize] += u32::from(counts(pod)));
+        for alike in self.pods.chunk_by(|a, b| a.revision == b.revision) {
+            totals[alike[0].revision as usize] += alike.iter().filter(|pod| counts(pod)).count() as u32;
+        }
         totals
     }
 }

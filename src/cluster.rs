@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use live::api::{Client, Overrides, Target};
 use live::collect::{self, Progress, Wanted};
@@ -128,9 +127,7 @@ impl Cluster {
     /// Reads what is wanted from a live cluster, or all of a snapshot, and warns of what was forbidden.
     pub fn load(&self, wanted: &Wanted) -> anyhow::Result<Snapshot> {
         let Self::Saved { path, .. } = self else { return self.extend(Snapshot::default(), wanted) };
-        let file = path.display().to_string();
-        let input = std::fs::File::open(path).with_context(|| format!("cannot read the snapshot {file}"))?;
-        let snapshot = output::spin("Reading the snapshot", || objects::snapshot::read(&file, input))?;
+        let snapshot = output::spin("Reading the snapshot", || objects::snapshot::read_file(path))?;
         if let Some(taken) = snapshot.header.taken {
             let age = Timestamp::now().duration_since(taken).try_into().unwrap_or_default();
             output::say(&format!("The snapshot was taken {} ago, at {taken:.0}.", report::deploy::span(age)));

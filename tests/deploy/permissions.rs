@@ -73,6 +73,9 @@ fn the_cluster_roles_leave_nothing_unread() {
         fs::write(shop.folder.join("api.json"), api.to_string())?;
         let plan = shop.run("plan -f api.json -o json")?.exits(0)?.never_says("forbidden")?.json()?;
         assert_eq!(plan["verdict"], "lands");
+        for line in ["fit -f api.json", "drill", "spread"] {
+            ensure!(shop.run(&format!("{line} -o json"))?.never_says("forbidden")?.json()?["schema"] == 1);
+        }
 
         bind("snapshot", "/api/v1/configmaps")?;
         ensure!(shop.run("snapshot all.json -o json")?.exits(0)?.json()?["forbidden"] == json!([]));

@@ -1,11 +1,15 @@
 //! Past each limit there is a clear refusal, within a cap on memory.
 
+use serde_json::{Value, json};
+
 use crate::{Desk, MANIFEST, gzip};
 
-/// Runs a line of shell with 1 GiB of memory to write to.
+/// Leaves 1 GiB of memory to write to.
+const CAP: &str = "ulimit -d 1048576";
+
 #[track_caller]
 fn capped(desk: &Desk, line: &str, words: &str) {
-    desk.run(&format!("ulimit -d 1048576; {line}")).is_refusal(words);
+    desk.run(&format!("{CAP}; {line}")).is_refusal(words);
 }
 
 #[track_caller]
@@ -23,6 +27,7 @@ fn size() {
     let desk = Desk::new();
     capped(&desk, "yes '# endless' | plan -f -", "over the limit of 64 MiB");
     capped(&desk, "plan -f web.yaml --config /dev/zero", "over the limit");
+    capped(&desk, "dd if=/dev/null of=cluster.json bs=1048576 seek=16385 2>&-; plan -f web.yaml", "limit of 16 GiB");
     refused("plimsoll.toml", "#".repeat(2 << 20), "over the limit of 1 MiB");
     for start in ["{\"items\": [{\"a\": \"", "items:\n- a: "] {
         refused("cluster.json", repeated(start, &"x".repeat(1 << 20), 40), "over the limit of 32 MiB");
@@ -74,4 +79,37 @@ fn objects_in_a_snapshot() {
 #[test]
 fn replicas() {
     refused("web.yaml", MANIFEST.replace("replicas: 2", "replicas: 2000000000"), "over the limit of 150000 pods");
+}
+
+/// An API server accepts any count, and one team's slip must not leave every other without an answer.
+#[test]
+fn replicas_in_a_snapshot() {
+    let mut cluster = crate::snapshot();
+    let mut huge: Value = serde_saphyr::from_str(&MANIFEST.replace("web", "huge")).unwrap();
+    (huge["metadata"]["namespace"], huge["spec"]["replicas"]) = ("default".into(), 2_000_000_000.into());
+    let owners = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "name": "huge", "controller": true}]);
+    let metadata = json!({"name": "huge-0", "namespace": "default", "ownerReferences": owners});
+    let pending =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": huge["spec"]["template"]["spec"]});
+    cluster["items"].as_array_mut().unwrap().extend([huge, pending]);
+    let desk = Desk::new();
+    desk.put("cluster.json", cluster.to_string());
+
+    let plan = desk.run(&format!("{CAP}; plan -f web.yaml")).answer();
+    assert_eq!(plan["verdict"], "lands");
+    assert!(plan["not_checked"].to_string().contains("the room that Deployment/huge in default is about to take"));
+    for command in ["drill", "audit"] {
+        let outcome = desk.run(&format!("{CAP}; \"$0\" {command} --snapshot cluster.json"));
+        assert!(matches!(outcome.code, Some(0 | 1)), "{outcome:?}");
+    }
+}
+
+#[test]
+fn pods_that_a_change_adds() {
+    let large = |index| MANIFEST.replace("web", &format!("web-{index}")).replace("replicas: 2", "replicas: 150000");
+    let desk = Desk::new();
+    desk.put("web.yaml", (0..1000).map(large).collect::<Vec<_>>().join("---\n"));
+    let plan = desk.run(&format!("{CAP}; plan -f web.yaml")).answer();
+    let is_left_out = |workload: &&Value| workload.to_string().contains("more than 150000 added pods");
+    assert_eq!(plan["workloads"].as_array().unwrap().iter().filter(is_left_out).count(), 999);
 }

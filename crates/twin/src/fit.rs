@@ -136,7 +136,8 @@ fn next_pod<'a>(
         is_hook: false,
         deleted_pods: &[],
     };
-    let unit = units::build(scene, order).map_err(|why| format!("{key}: {why}"))?.unit;
+    let unit =
+        units::build(scene, order, &mut units::Allowance::default()).map_err(|why| format!("{key}: {why}"))?.unit;
     let (index, revision) = (unit.newest(), unit.revision(unit.newest()));
     let coming = unit
         .arrivals()

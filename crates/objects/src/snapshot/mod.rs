@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 
 pub use header::{FORMAT, Header};
 pub use item::{Item, Stored};
-pub use read::read;
+pub use read::{read, read_file};
 
 use crate::api::{Meta, Node, Pod, PodSpec};
 use crate::{Name, ObjectKey};

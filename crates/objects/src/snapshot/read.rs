@@ -1,6 +1,8 @@
 //! Opens a snapshot file: gzipped or not, UTF-8 or UTF-16, JSON or YAML. It is read as a stream, never held whole.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -18,15 +20,33 @@ pub(super) const NOT_A_SNAPSHOT: &str = "expected an object; a snapshot is a Lis
 
 type Input<'a> = Box<dyn Read + Send + 'a>;
 
+pub fn read_file(path: &Path) -> Result<Snapshot, InputError> {
+    let file = path.display().to_string();
+    let input =
+        File::open(path).map_err(|error| InputError::new(&file, format!("cannot read the snapshot: {error}")))?;
+    match input.metadata().is_ok_and(|about| about.len() > limits::SNAPSHOT_BYTES) {
+        true => Err(too_large(&file)),
+        false => read(&file, input),
+    }
+}
+
 /// Reads a snapshot. `file` names it in errors.
 pub fn read(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError> {
+    read_at_most(file, input, limits::SNAPSHOT_BYTES)
+}
+
+fn too_large(file: &str) -> InputError {
+    InputError::new(file, format!("the snapshot is over the limit of {} GiB", limits::SNAPSHOT_BYTES >> 30))
+}
+
+fn read_at_most(file: &str, input: impl Read + Send, most_bytes: u64) -> Result<Snapshot, InputError> {
     let (head, input) = text_of(Box::new(input)).map_err(|error| InputError::new(file, error))?;
     let head = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     if head.contains('\0') {
         return Err(InputError::new(file, NOT_TEXT));
     }
     let (chatter, body) = head.split_at(after_chatter(head));
-    let (mut input, line) = (input.take(limits::SNAPSHOT_BYTES), chatter.matches('\n').count() + 1);
+    let (mut input, line) = (input.take(most_bytes + 1), chatter.matches('\n').count() + 1);
     input.read_exact(&mut vec![0; chatter.len()]).map_err(|error| InputError::new(file, error))?;
     let mut gathered = Gathered::default();
     let read = match body.trim_start().starts_with('{') {
@@ -34,10 +54,7 @@ pub fn read(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError>
         false => yaml::read(file, BufReader::new(&mut input), line, &mut gathered),
     };
     if input.limit() == 0 {
-        return Err(InputError::new(
-            file,
-            format!("the snapshot is over the limit of {} GiB", limits::SNAPSHOT_BYTES >> 30),
-        ));
+        return Err(too_large(file));
     }
     read?;
     match gathered.count {
@@ -166,5 +183,19 @@ impl Gathered {
             Found::List(None) => {}
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_stream_is_refused_at_the_limit_and_no_sooner() {
+        for whole in [r#"{"kind": "List", "items": []}"#, "kind: List\nitems: []\n"] {
+            assert!(read_at_most("pipe", whole.as_bytes(), whole.len() as u64).is_ok());
+            let endless = whole.as_bytes().chain(io::repeat(b'\n'));
+            assert_eq!(read_at_most("pipe", endless, 100_000).unwrap_err().to_string(), too_large("pipe").to_string());
+        }
     }
 }

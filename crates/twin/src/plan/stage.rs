@@ -57,7 +57,7 @@ impl<'a> Setting<'a> {
         let mut setting =
             Self { scene, subjects: Vec::new(), units: Vec::new(), unmodelled: Vec::new(), rejections: Vec::new() };
         let (edits, is_hook) = (&change.stages[stage].edits, change.stages[stage].hook.is_some());
-        let (mut named, mut built) = (BTreeSet::new(), Vec::new());
+        let (mut named, mut built, mut allowance) = (BTreeSet::new(), Vec::new(), units::Allowance::default());
         // An object that is given twice ends as the last one has it.
         for edit in edits.iter().rev().filter(|edit| named.insert(edit.key)) {
             let (key, after) = (edit.key, edit.after.as_ref().unwrap_or(&Value::Null));
@@ -65,10 +65,8 @@ impl<'a> Setting<'a> {
                 setting.unmodelled.extend(custom::judge(twin, edit));
                 continue;
             }
-            match units::build(
-                &mut setting.scene,
-                Order { key, before: edit.before.as_ref(), after, is_hook, deleted_pods },
-            ) {
+            let order = Order { key, before: edit.before.as_ref(), after, is_hook, deleted_pods };
+            match units::build(&mut setting.scene, order, &mut allowance) {
                 Ok(workload) => built.push((edit, workload)),
                 Err(why) => setting.unmodelled.push(workload::unknown(twin, edit, why)),
             }
@@ -76,7 +74,7 @@ impl<'a> Setting<'a> {
         named.retain(units::is_workload);
         let outsiders = match built.is_empty() {
             true => vec![units::bystanders(twin, |_| false)],
-            false => units::outsiders(&mut setting.scene, &named, deleted_pods, budget.outsiders),
+            false => units::outsiders(&mut setting.scene, &named, deleted_pods, budget.outsiders, allowance),
         };
         let mut ledger = Ledger::default();
         for (edit, Built { unit, injection, holdback }) in built.into_iter().rev() {

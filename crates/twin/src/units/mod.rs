@@ -1,5 +1,6 @@
 //! From API objects to [`Unit`]s: a workload's revisions, the classes of the pods that they make, and its pods now.
 
+mod allowance;
 mod daemon_set;
 mod deployment;
 mod history;
@@ -12,6 +13,7 @@ use objects::api::{self, Effect, Labels, Pod, PodSpec, Taint, Workload};
 use objects::{FieldPath, Name, ObjectKey, name};
 use serde_json::Value;
 
+pub use allowance::Allowance;
 pub use outsiders::{bystanders, outsiders};
 pub use standing::standing;
 
@@ -65,12 +67,14 @@ pub fn same_template(a: &Value, b: &Value) -> bool {
 }
 
 /// The error says what cannot be modelled.
-pub fn build(scene: &mut Scene<'_>, order: Order<'_>) -> Result<Built, String> {
+pub fn build(scene: &mut Scene<'_>, order: Order<'_>, allowance: &mut Allowance) -> Result<Built, String> {
     let workload = match order.after {
         Value::Null => Workload::default(),
         _ if order.key.kind == "Pod" => Workload::default(),
         after => api::view(after)?,
     };
+    let present = scene.twin.pods_of(&order.key).len();
+    allowance.after(present, workload.spec.replicas.unwrap_or(0).into())?;
     let mut builder = Builder { twin: scene.twin, scene, order, injection: Injection::default(), holdback: None };
     let unit = match order.key.kind.as_str() {
         _ if order.after.is_null() => builder.deleted(),
@@ -81,6 +85,8 @@ pub fn build(scene: &mut Scene<'_>, order: Order<'_>) -> Result<Built, String> {
         "Pod" => builder.bare_pod(),
         _ => builder.replica_set(&workload),
     };
+    let sizes = unit.flock.sizes.iter().copied().map(u64::from).sum::<u64>();
+    *allowance = allowance.after(present, sizes.max(unit.desired.into()))?;
     Ok(Built { unit, injection: builder.injection, holdback: builder.holdback })
 }
 

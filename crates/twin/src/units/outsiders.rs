@@ -4,13 +4,19 @@ use std::collections::BTreeSet;
 
 use objects::{Name, ObjectKey};
 
-use super::{Order, build, daemon_slot, flock_of, is_workload, member};
+use super::{Allowance, Order, build, daemon_slot, flock_of, is_workload, member};
 use crate::controllers::{Controller, NO_SLOT, Revision, Stage, Unit};
 use crate::model::{PodId, Scene, Twin};
 
 /// Units for the workloads that are not at rest and not among `named`, with the bystanders last. Past `most`,
 /// their controllers are left out and only their pods move.
-pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pods: &[PodId], most: usize) -> Vec<Unit> {
+pub fn outsiders(
+    scene: &mut Scene<'_>,
+    named: &BTreeSet<ObjectKey>,
+    deleted_pods: &[PodId],
+    most: usize,
+    mut allowance: Allowance,
+) -> Vec<Unit> {
     let twin = scene.twin;
     let can_move = |id: &&PodId| {
         member(twin, **id, 0, NO_SLOT).is_some_and(|pod| !matches!(pod.stage, Stage::Failing | Stage::Stuck))
@@ -30,11 +36,13 @@ pub fn outsiders(scene: &mut Scene<'_>, named: &BTreeSet<ObjectKey>, deleted_pod
     let has_controller = |key: &&ObjectKey| is_workload(key) && !matches!(key.kind.as_str(), "Pod" | "Job");
     for &key in unsettled.difference(named).filter(has_controller).take(most) {
         let Some(live) = scene.world.value(&key) else { continue };
-        if let Ok(outsider) =
-            build(scene, Order { key, before: Some(&live), after: &live, is_hook: false, deleted_pods })
-        {
-            built.insert(key);
-            units.push(outsider.unit);
+        let order = Order { key, before: Some(&live), after: &live, is_hook: false, deleted_pods };
+        match build(scene, order, &mut allowance) {
+            Ok(outsider) => {
+                built.insert(key);
+                units.push(outsider.unit);
+            }
+            Err(why) => scene.world.skip(&format!("the room that {key} in {} is about to take", key.namespace), why),
         }
     }
     units.push(bystanders(twin, |owner| !built.contains(owner)));

@@ -52,7 +52,8 @@ fn plain(name: &str) -> String {
 /// `cpu (cores)` gives `cpu` and `cores`.
 fn split_unit(title: &str) -> (&str, &str) {
     let bracketed = title.strip_suffix([')', ']']).and_then(|rest| rest.rsplit_once(['(', '[']));
-    bracketed.map_or((title, ""), |(name, unit)| (name.trim(), unit.trim()))
+    let percent = || title.contains('%').then_some((title, "%"));
+    bracketed.or_else(percent).map_or((title, ""), |(name, unit)| (name.trim(), unit.trim()))
 }
 
 /// What is wrong with one cell.
@@ -71,8 +72,9 @@ impl Fault<'_> {
 impl Trace {
     pub fn parse(file: &str, bytes: &[u8], options: &Options) -> Result<Self, InputError> {
         let text = crate::manifest::decode(file, bytes)?;
-        let Table { titles, times, rows, separator, notes } = Table::read(file, &text, options.time_column.as_deref())?;
-        let millis = time::read(&times, options.date_order).map_err(|fault| fault.within(file))?;
+        let Table { titles, time_unit, times, rows, separator, notes } =
+            Table::read(file, &text, options.time_column.as_deref())?;
+        let millis = time::read(&times, &time_unit, options.date_order).map_err(|fault| fault.within(file))?;
         let position = |names: &[&str]| titles.iter().position(|title| names.contains(&plain(title).as_str()));
         let mut columns: Vec<Column> = Vec::new();
         if let Some((series, value)) = position(&["series", "metric", "name"]).zip(position(&["value"])) {
@@ -114,6 +116,13 @@ impl Trace {
             }
         }
         Ok(None)
+    }
+
+    /// For a column whose title has something in brackets that is no known unit.
+    pub fn doubt(&self, column: usize) -> Option<String> {
+        let title = &self.columns[column].title;
+        let unit = Some(split_unit(title).1).filter(|unit| number::scale(unit).is_none())?;
+        Some(format!("{unit:?} in the title {title:?} is no known unit, so its numbers are taken as they stand"))
     }
 
     /// A column's values in order of time, without the empty ones.

@@ -134,16 +134,16 @@ fn multiple(prefix: &str) -> Option<f64> {
         "n" | "nano" => 1e-9,
         "u" | "µ" | "μ" | "micro" => 1e-6,
         "m" | "milli" => 1e-3,
-        "k" | "K" => 1e3,
-        "M" | "Mil" => 1e6,
-        "G" | "Bil" => 1e9,
+        "k" | "K" | "kilo" => 1e3,
+        "M" | "Mil" | "mega" => 1e6,
+        "G" | "Bil" | "giga" => 1e9,
         "T" | "Tri" => 1e12,
         _ => 1024f64.powi(["Ki", "Mi", "Gi", "Ti"].iter().position(|known| *known == prefix)? as i32 + 1),
     })
 }
 
 /// What a unit multiplies by: a prefix, a counted thing, or both, and perhaps "per second".
-fn scale(unit: &str) -> Option<f64> {
+pub(super) fn scale(unit: &str) -> Option<f64> {
     let unit = unit.strip_suffix("/s").or(unit.strip_suffix("/sec")).unwrap_or(unit);
     let cuts = unit.char_indices().map(|(at, _)| at).chain([unit.len()]);
     cuts.map(|at| unit.split_at(at)).find_map(|(prefix, thing)| {
@@ -166,8 +166,11 @@ pub(super) fn read(text: &str, title_unit: &str, decimal: Decimal) -> Result<Opt
         });
     };
     let factor = match (unit, title_unit) {
-        ("%", _) | ("", "%") => {
+        ("%", _) | ("", "%" | "percent") => {
             return Err("is a percentage; a trace holds the total over all pods, such as cores".to_owned());
+        }
+        ("mb" | "mB", _) | ("", "mb" | "mB" | "gb" | "mib" | "gib" | "kib") => {
+            return Err("is in a unit whose case matters; write it as in MB or MiB".to_owned());
         }
         // Brackets in a title need not hold a unit.
         ("", _) => scale(title_unit).unwrap_or(1.0),

@@ -6,6 +6,8 @@ use crate::InputError;
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
 /// How far down the header may be.
 const HEAD_ROWS: usize = 50;
+/// Two years of one metric at 30 s have fewer. The empty cells of short rows count.
+const MOST_CELLS: usize = 5_000_000;
 const TIME_TITLES: [&str; 8] = ["timestamp", "datetime", "time", "date", "ts", "epoch", "timeutc", "t"];
 
 #[derive(Debug, Clone)]
@@ -19,6 +21,8 @@ pub(super) struct Cell {
 pub(super) struct Table {
     /// Empty for the columns that hold the time.
     pub titles: Vec<String>,
+    /// From their title, as in `time (min)`.
+    pub time_unit: String,
     pub times: Vec<Cell>,
     /// Each as long as `titles`.
     pub rows: Vec<Vec<Cell>>,
@@ -89,10 +93,29 @@ impl Layout {
     }
 }
 
+/// The first cell under a usual title for times, when it is not one.
+fn unread_time(text: &str) -> Option<Cell> {
+    SEPARATORS.into_iter().find_map(|separator| {
+        let head: Vec<_> = rows(text, separator).take(HEAD_ROWS).collect();
+        head.windows(2).filter(|pair| pair[0].len() > 1).find_map(|pair| {
+            let at = pair[0].iter().position(|cell| TIME_TITLES.contains(&plain(split_unit(&cell.text).0).as_str()))?;
+            pair[1].get(at).filter(|cell| !super::time::is_time(&cell.text)).cloned()
+        })
+    })
+}
+
 impl Table {
     pub fn read(file: &str, text: &str, time_title: Option<&str>) -> Result<Self, InputError> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let too_large = || InputError::new(file, format!("the trace is over the limit of {MOST_CELLS} cells"));
+        let cells = |separator: &u8| memchr::memchr2_iter(*separator, b'\n', text.as_bytes()).count();
+        if SEPARATORS.iter().any(|separator| cells(separator) > MOST_CELLS) {
+            return Err(too_large());
+        }
         let Some(Layout { separator, header, time }) = Layout::find(&text, time_title) else {
+            if let Some(cell) = &unread_time(&text) {
+                return Err(Fault { cell, cause: super::time::NOT_A_TIME.to_owned() }.within(file));
+            }
             let cause = match time_title {
                 Some(title) => format!("found no column {title:?} with times under it"),
                 None => "found no header row with a column of times under it; a trace looks like `time,cpu`, then \
@@ -108,12 +131,16 @@ impl Table {
         let mut titles = heading.clone();
         date_and_clock.map_or([time, time], <[usize; 2]>::from).into_iter().for_each(|at| titles[at].clear());
 
-        let mut table = Self { titles, times: Vec::new(), rows: Vec::new(), separator, notes: Vec::new() };
+        let time_unit = split_unit(&heading[time]).1.to_lowercase();
+        let mut table = Self { titles, time_unit, times: Vec::new(), rows: Vec::new(), separator, notes: Vec::new() };
         let mut strays: Vec<Cell> = Vec::new();
         for mut row in lines {
             let line = row[0].line;
             if row[0].text.starts_with('#') || row.iter().map(|cell| &cell.text).eq(&heading) {
                 continue;
+            }
+            if (table.rows.len() + strays.len() + 1) * heading.len() > MOST_CELLS {
+                return Err(too_large());
             }
             let surplus = row.get(heading.len()).cloned();
             let blank = |column: usize| Cell { text: String::new(), line, column: column as u32 + 1 };

@@ -27,6 +27,11 @@ fn every_usual_export_gives_the_same_samples() {
         "when\tcpu (millicores)\n1768294800\t250\n1768294860\t1 500 000\n",
         "cpu|Date|Time\r0.25|1/13/2026|9:00 AM\r1.5e3|1/13/2026|9:01:00 AM\r",
         "Time,cpu\n\"Jan 13, 2026 10:00:00 +0100\",250 mCores\n2026-01-13 04:01:00.000-05:00,\"1,500.0\"\n",
+        "시간,cpu\n2026-01-13 오전 9:00:00,0.25\n2026. 1. 13. 오전 9:01:00,1500\n",
+        "time,cpu\n20260113090000,0.25\n20260113090100,1500\n",
+        "time (UTC+9),cpu\n2026-01-13 18:00,0.25\n2026-01-13T09:01:00Z,1500\n",
+        "Time [GMT -03:00],cpu\n46035.25,0.25\n46035.25069444,1500\n",
+        "time (min),cpu\n29471580,0.25\n29471581,1500\n",
         "Time,cpu\n46035.375,0.25\n46035.37534722,null\n46035.37569444,1500\n",
         "Series;Time;Value\ncpu;2026/01/13 09:00:00;0.25\nrps;2026/01/13 09:00:00;7\ncpu;2026/01/13 09:01:00;1500\n",
         "time,cpu\nUTC,cores\n13-Jan-26 09:00,0.25\ntime,cpu\n13-Jan-26 09:01,1500\n13-Jan-26 09:01,1500\n",
@@ -53,6 +58,12 @@ fn what_is_ambiguous_needs_an_option() {
 }
 
 #[test]
+fn a_title_with_an_unknown_unit_raises_a_doubt() {
+    let trace = Trace::parse("t.csv", b"time,a,b (MiB),c (req/min)\n0,1,1,1\n", &Options::default()).unwrap();
+    assert_eq!([0, 1, 2].map(|column| trace.doubt(column).is_some()), [false, false, true]);
+}
+
+#[test]
 fn faults_name_their_place() {
     for (text, message) in [
         ("", "t.csv: found no header row"),
@@ -61,6 +72,9 @@ fn faults_name_their_place() {
         ("time,cpu\n0,1\nlater,2\n30,1\n", "t.csv:3:1: \"later\" is not a time"),
         ("time,cpu\n0,1,5\n", "t.csv:2:3: \"5\" has no title"),
         ("time,cpu\n0,45%\n", "t.csv:2:2: \"45%\" is a percentage"),
+        ("time,CPU %\n0,45\n", "t.csv:2:2: \"45\" is a percentage"),
+        ("time,cpu (mb)\n0,512\n", "t.csv:2:2: \"512\" is in a unit whose case matters"),
+        ("time,cpu\n2026-01-13 09:00 CET,1\n", "t.csv:2:1: \"2026-01-13 09:00 CET\" is not a date and time"),
         ("time,cpu\n0,-1\n", "t.csv:2:2: \"-1\" is negative"),
         ("time,cpu\n0,3 req/m\n", "t.csv:2:2: \"3 req/m\" has a unit"),
         ("time;cpu\n0;1.5\n15;1,5\n", "t.csv:3:2: \"1,5\" is not a number with '.'"),

@@ -1,6 +1,7 @@
-//! A column of times: epoch numbers, spreadsheet days, or dates in any usual spelling. One with no zone is UTC.
+//! A column of times: epoch numbers, spreadsheet days, or dates in any usual spelling. One with no zone is in
+//! the zone that the title gives, or UTC.
 
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 
 use super::{Cell, Fault};
@@ -22,7 +23,11 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 /// 1970 and 2100 as spreadsheets count days.
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 25_569.0..73_051.0;
-const NOT_A_TIME: &str = "is not a date and time, such as 2026-01-05T09:00:00Z, nor a Unix time";
+/// Korean, Japanese and Chinese spreadsheets put these before the hour.
+const HALVES_OF_A_DAY: [(&str, &str); 6] =
+    [("오전", "am"), ("오후", "pm"), ("午前", "am"), ("午後", "pm"), ("上午", "am"), ("下午", "pm")];
+pub(super) const NOT_A_TIME: &str =
+    "is not a date and time, such as 2026-01-05T09:00:00Z or 2026-01-05 10:00 +0100, nor a Unix time";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
@@ -50,7 +55,7 @@ struct Written {
     /// Known when the year comes first in four digits, or the month is a word.
     order: Option<DateOrder>,
     clock: Time,
-    offset: Offset,
+    offset: Option<Offset>,
 }
 
 fn number(text: &str) -> Option<f64> {
@@ -72,7 +77,7 @@ fn split_clock(text: &str) -> Option<(&str, &str)> {
     Some(text.split_at(hour))
 }
 
-fn clock_and_offset(text: &str) -> Option<(Time, Offset)> {
+fn clock_and_offset(text: &str) -> Option<(Time, Option<Offset>)> {
     let (digits, rest) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()));
     let fields: Vec<&str> = digits.split(':').collect();
@@ -87,28 +92,29 @@ fn clock_and_offset(text: &str) -> Option<(Time, Offset)> {
         (_, Some(zone)) if (1..=12).contains(&hour) => (hour % 12 + 12, zone),
         _ => (hour, rest.as_str()),
     };
-    let zone = ["z", "utc", "gmt"].into_iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
-    let seconds = match zone.strip_prefix(['+', '-']) {
-        None if zone.is_empty() => 0,
-        None => return None,
-        // A name after a numeric offset adds nothing to it.
-        Some(amount) => {
-            let amount = amount.split(|c: char| !c.is_ascii_digit() && c != ':').next()?.replace(':', "");
-            let (hours, minutes) =
-                if amount.len() > 2 { amount.split_at(amount.len() - 2) } else { (&amount[..], "0") };
-            let seconds = i32::from(hours.parse::<u8>().ok()?) * 3600 + minutes.parse::<i32>().ok()? * 60;
-            if zone.starts_with('-') { -seconds } else { seconds }
-        }
-    };
     let clock = Time::new(hour, minute, second as i8, (second.fract() * 1e3).round().min(999.0) as i32 * 1_000_000);
-    Some((clock.ok()?, Offset::from_seconds(seconds).ok()?))
+    Some((clock.ok()?, if zone.is_empty() { None } else { Some(offset(zone)?) }))
+}
+
+/// Takes lower case with no spaces.
+fn offset(zone: &str) -> Option<Offset> {
+    let zone = ["z", "utc", "gmt"].into_iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
+    let Some(amount) = zone.strip_prefix(['+', '-']) else { return zone.is_empty().then_some(Offset::UTC) };
+    // A name after a numeric offset adds nothing to it.
+    let amount = amount.split(|c: char| !c.is_ascii_digit() && c != ':').next()?.replace(':', "");
+    let (hours, minutes) = if amount.len() > 2 { amount.split_at(amount.len() - 2) } else { (&amount[..], "0") };
+    let seconds = i32::from(hours.parse::<u8>().ok()?) * 3600 + minutes.parse::<i32>().ok()? * 60;
+    Offset::from_seconds(if zone.starts_with('-') { -seconds } else { seconds }).ok()
 }
 
 impl Written {
     fn parse(text: &str) -> Option<Self> {
+        let half = HALVES_OF_A_DAY.iter().find(|(word, _)| !text.is_ascii() && text.contains(word));
+        let moved = half.map(|(word, half)| format!("{} {half}", text.replace(word, " ")));
+        let text = moved.as_deref().unwrap_or(text);
         let (date, (clock, offset)) = match split_clock(text) {
             Some((date, clock)) => (date, clock_and_offset(clock)?),
-            None => (text, (Time::midnight(), Offset::UTC)),
+            None => (text, (Time::midnight(), None)),
         };
         let date = date.strip_suffix(['T', 't']).unwrap_or(date).to_lowercase();
         let named =
@@ -128,7 +134,7 @@ impl Written {
         Some(Self { parts: [part(words[0])?, part(words[1])?, part(words[2])?], order, clock, offset })
     }
 
-    fn millis(&self, order: DateOrder) -> Option<i64> {
+    fn millis(&self, order: DateOrder, zone: Offset) -> Option<i64> {
         let [first, second, third] = self.parts;
         let (year, month, day) = match self.order.unwrap_or(order) {
             DateOrder::DayFirst => (third, second, first),
@@ -136,15 +142,17 @@ impl Written {
             DateOrder::YearFirst => (first, second, third),
         };
         let date = Date::new(if year < 100 { year + 2000 } else { year }, month.try_into().ok()?, day.try_into().ok()?);
-        let time = TimeZone::fixed(self.offset).to_timestamp(date.ok()?.to_datetime(self.clock));
+        let time = TimeZone::fixed(self.offset.unwrap_or(zone)).to_timestamp(date.ok()?.to_datetime(self.clock));
         Some(time.ok()?.as_millisecond())
     }
 }
 
-/// Each cell as milliseconds since the epoch.
-pub(super) fn read<'a>(cells: &'a [Cell], order: Option<DateOrder>) -> Result<Vec<i64>, Fault<'a>> {
+/// Each cell as milliseconds since the epoch. `unit` is what the title has in brackets: a unit or a zone.
+pub(super) fn read<'a>(cells: &'a [Cell], unit: &str, order: Option<DateOrder>) -> Result<Vec<i64>, Fault<'a>> {
+    let zone = offset(&unit.replace(' ', "")).unwrap_or(Offset::UTC);
     if cells.first().is_some_and(|cell| number(&cell.text).is_some()) {
-        return read_numbers(cells);
+        let compact: Option<Vec<i64>> = cells.iter().map(|cell| compact(&cell.text, zone)).collect();
+        return compact.map_or_else(|| read_numbers(cells, unit, zone), Ok);
     }
     let parse = |cell: &'a Cell| {
         let text = cell.text.as_str();
@@ -153,7 +161,7 @@ pub(super) fn read<'a>(cells: &'a [Cell], order: Option<DateOrder>) -> Result<Ve
     };
     let written: Vec<Written> = cells.iter().map(parse).collect::<Result<_, _>>()?;
     let in_order = |order| -> Result<Vec<i64>, usize> {
-        written.iter().enumerate().map(|(at, date)| date.millis(order).ok_or(at)).collect()
+        written.iter().enumerate().map(|(at, date)| date.millis(order, zone).ok_or(at)).collect()
     };
     let orders = match order {
         Some(order) => vec![order],
@@ -176,7 +184,26 @@ pub(super) fn read<'a>(cells: &'a [Cell], order: Option<DateOrder>) -> Result<Ve
     }
 }
 
-fn read_numbers<'a>(cells: &'a [Cell]) -> Result<Vec<i64>, Fault<'a>> {
+/// `20260105090000`, which as a Unix time would be centuries off.
+fn compact(text: &str, zone: Offset) -> Option<i64> {
+    let format = if text.len() == 12 { "%Y%m%d%H%M" } else { "%Y%m%d%H%M%S" };
+    let text = Some(text).filter(|text| text.starts_with("20") && matches!(text.len(), 12 | 14))?;
+    Some(zone.to_timestamp(DateTime::strptime(format, text).ok()?).ok()?.as_millisecond())
+}
+
+fn millis_in(unit: &str) -> Option<f64> {
+    Some(match unit {
+        "ns" => 1e-6,
+        "us" | "µs" => 1e-3,
+        "ms" | "millis" | "milliseconds" => 1.0,
+        "m" | "min" | "mins" | "minutes" => 6e4,
+        "h" | "hr" | "hrs" | "hours" => 3.6e6,
+        "d" | "days" => 8.64e7,
+        _ => return None,
+    })
+}
+
+fn read_numbers<'a>(cells: &'a [Cell], unit: &str, zone: Offset) -> Result<Vec<i64>, Fault<'a>> {
     let parse = |cell: &'a Cell| {
         let text = cell.text.as_str();
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, ""));
@@ -190,10 +217,13 @@ fn read_numbers<'a>(cells: &'a [Cell]) -> Result<Vec<i64>, Fault<'a>> {
     };
     let numbers: Vec<f64> = cells.iter().map(parse).collect::<Result<_, _>>()?;
     let is_fine = numbers.windows(2).any(|pair| (pair[0] - pair[1]).abs() < 0.5 && pair[0] != pair[1]);
-    let in_days = is_fine && numbers.iter().all(|number| SPREADSHEET_DAYS.contains(number));
+    let in_days = is_fine
+        && millis_in(unit).is_none_or(|_| unit.starts_with('d'))
+        && numbers.iter().all(|number| SPREADSHEET_DAYS.contains(number));
     // Any date between 1973 and 5138 has a different number of digits in each unit.
     let millis = |number: f64| match number {
-        _ if in_days => ((number - SPREADSHEET_DAYS.start) * 86_400.0).round() * 1e3,
+        _ if in_days => ((number - SPREADSHEET_DAYS.start) * 86_400.0 - f64::from(zone.seconds())).round() * 1e3,
+        _ if let Some(factor) = millis_in(unit) => number * factor,
         ..1e11 => number * 1e3,
         ..1e14 => number,
         ..1e17 => number / 1e3,

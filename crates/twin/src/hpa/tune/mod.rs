@@ -58,7 +58,7 @@ pub struct Tuning {
     pub trade_off: Vec<Candidate>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 struct Score {
     /// Pod-hours, with flaps priced in.
     price: f64,
@@ -142,9 +142,12 @@ pub fn tune(
     let tolerable = on_seen(&now).overloaded.max(allowed(&seen) * 10);
     let edge = frontier(&tried, |tried| tried.score).into_iter().map(|tried| judge(&tried.autoscaler));
     let edge = frontier(edge.filter(|candidate| on_seen(candidate).overloaded <= tolerable), on_seen);
-    let mut trade_off = spread(edge);
-    trade_off.retain(|candidate| candidate.autoscaler != best.autoscaler);
-    trade_off.push(best.clone());
+    let mut trade_off = vec![best.clone()];
+    for candidate in spread(edge) {
+        if trade_off.iter().all(|shown| on_unseen(shown) != on_unseen(&candidate)) {
+            trade_off.push(candidate);
+        }
+    }
     trade_off.sort_by(|a, b| a.tuning.pod_hours.total_cmp(&b.tuning.pod_hours));
     Ok(Tuning { verdict, split, tried: tried.len(), current: now, best, trade_off })
 }

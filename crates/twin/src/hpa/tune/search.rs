@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::space::{Position, Space};
+use super::space::{Position, Space, scale_out_oddness};
 use super::{Goal, Score};
 use crate::hpa::{Autoscaler, Load, Setting, replay};
 
@@ -55,7 +55,9 @@ pub(super) fn search(
             let score = Score::of(&replay(&autoscaler, load, setting).summary, load);
             Tried { position, autoscaler, score }
         }));
-        tried.sort_by(|a, b| goal.rank(a.score, b.score));
+        // A slower scale-out that gains nothing on this trace can only lose on the next.
+        let oddness = |tried: &Tried| scale_out_oddness(&tried.position);
+        tried.sort_by(|a, b| goal.rank(a.score, b.score).then_with(|| oddness(a).cmp(&oddness(b))));
         progress(tried.len());
     }
     tried

@@ -9,6 +9,7 @@ const UP_POLICIES: [&[Policy]; 4] = [
     &[Policy::pods(4, 15), Policy::percent(100, 15)],
     &[Policy::pods(8, 15), Policy::percent(300, 15)],
 ];
+const DEFAULT_UP_POLICY: usize = 2;
 const DOWN_WINDOWS: [u32; 8] = [60, 120, 300, 600, 900, 1200, 1800, 3600];
 const DOWN_POLICIES: [&[Policy]; 6] = [
     &[Policy::percent(100, 15)],
@@ -29,6 +30,11 @@ pub(super) struct Space<'a> {
     minimums: Vec<u32>,
     /// For each metric its targets, lowest first; `None`, at the top, leaves it out.
     metrics: Vec<Vec<Option<Metric>>>,
+}
+
+/// How many rungs its scale-out is from Kubernetes' default.
+pub(super) fn scale_out_oddness(position: &Position) -> usize {
+    position[1] + position[2].abs_diff(DEFAULT_UP_POLICY)
 }
 
 /// Two significant digits, so that a manifest gets a number that a person would write.

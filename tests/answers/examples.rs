@@ -46,10 +46,10 @@ fn every_example_is_told() {
         .read_dir()
         .unwrap()
         .flatten()
-        .filter(|entry| entry.path().join("cluster.yaml").exists())
+        .filter(|entry| entry.path().is_dir() && entry.file_name() != "github")
     {
-        let snapshot = format!("examples/{}/cluster.yaml", entry.file_name().display());
-        assert!(incidents.contains(&snapshot), "docs/incidents.md does not use {snapshot}");
+        let folder = format!("examples/{}/", entry.file_name().display());
+        assert!(incidents.contains(&folder), "docs/incidents.md does not use {folder}");
     }
 }
 

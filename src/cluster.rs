@@ -1,5 +1,6 @@
 //! Which cluster a command asks, and reading its state.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -81,6 +82,21 @@ impl ClusterArgs {
     /// The `-n` that was given, for commands that otherwise look at every namespace.
     pub fn namespace(&self) -> Option<&str> {
         self.connection.namespace.as_deref()
+    }
+
+    /// Reads the cluster for a report that `-n` narrows, where a mistyped name would give a clean one.
+    pub fn load_for_namespace(&self, wanted: &Wanted) -> anyhow::Result<&'static Snapshot> {
+        let snapshot = self.load(wanted)?;
+        let listed = snapshot.all("Namespace").iter().map(|namespace| namespace.metadata.name);
+        let stored = snapshot.kinds().flat_map(|(_, all)| all).map(|object| object.metadata.namespace);
+        let known = listed.chain(stored).chain(snapshot.pods.iter().map(|pod| pod.metadata.namespace));
+        if let Some(given) = self.namespace().filter(|_| snapshot.header.has_all("Namespace")) {
+            let known: BTreeSet<&str> = known.map(|name| name.as_str()).collect();
+            let hint = objects::apply::nearest(given, known.iter().copied());
+            let hint = hint.map(|(_, name)| format!("; did you mean {name:?}?")).unwrap_or_default();
+            anyhow::ensure!(known.contains(given), "there is no namespace {given:?}{hint}");
+        }
+        Ok(snapshot)
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {

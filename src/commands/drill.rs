@@ -47,16 +47,16 @@ pub struct Args {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Scenario")]
 struct ScenarioArgs {
-    /// These nodes go silent and their objects stay: a node's name, or a label selector
+    /// These nodes go silent and their objects stay: a node's or a zone's name, or a label selector
     #[arg(long, value_name = "SELECTOR", group = "scenario")]
     lose: Option<String>,
     /// With --lose: their Node objects are deleted too
     #[arg(long, requires = "lose", conflicts_with_all = ["drain", "upgrade"])]
     deleted: bool,
     /// These nodes are drained, as by kubectl drain --ignore-daemonsets --delete-emptydir-data
-    #[arg(long, value_name = "NODE", num_args = 1.., group = "scenario")]
+    #[arg(long, value_name = "SELECTOR", num_args = 1.., group = "scenario")]
     drain: Vec<String>,
-    /// These nodes are drained and replaced in turn: a node's name, or a label selector
+    /// These nodes are drained and replaced in turn
     #[arg(long, value_name = "SELECTOR", group = "scenario")]
     upgrade: Option<String>,
     /// With --upgrade: how many new nodes join before the first old one is drained [default: 1]

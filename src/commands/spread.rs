@@ -24,7 +24,7 @@ const KINDS: &[&str] = &[
 ];
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Looks at every namespace unless -n names one.")]
+#[command(mut_arg("namespace", |arg| arg.help("Look only at this namespace [default: every one]")))]
 pub struct Args {
     /// The format of the answer
     #[arg(short, long, value_enum, default_value_t)]
@@ -50,7 +50,7 @@ pub enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let snapshot = args.cluster.load(&Wanted::kinds(KINDS))?;
+    let snapshot = args.cluster.load_for_namespace(&Wanted::kinds(KINDS))?;
     let is_label = |label: &str| snapshot.nodes.iter().any(|node| node.metadata.labels.find(label).is_some());
     let by = match args.by.as_str() {
         "zone" if !is_label("zone") || is_label(ZONE_LABEL) => ZONE_LABEL,

@@ -40,6 +40,7 @@ struct ListArgs {
     /// A month's price of one GiB in a StorageClass, such as gp3=0.08
     #[arg(long, value_name = "CLASS=PER_GIB", value_parser = price)]
     price: Vec<(String, f64)>,
+    /// The format of the answer
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
@@ -102,6 +103,7 @@ struct BackupArgs {
     dry_run: bool,
     #[command(flatten)]
     snapshots: SnapshotArgs,
+    /// The format of the answer
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

@@ -48,6 +48,7 @@ pub struct Args {
     /// Use the manifests alone
     #[arg(long, requires = "files", conflicts_with_all = ["snapshot", "kubeconfig", "context"])]
     no_cluster: bool,
+    /// The format of the answer
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

@@ -29,7 +29,8 @@ fn workloads_are_selected_and_counted_by_any_label() {
     let spread = uneven().ask("spread -l app=api --by node -o json").json();
     assert_eq!(each(&spread["workloads"], "name"), ["api"]);
     assert_eq!(spread["workloads"][0]["pods"], json!({"a-0": 3, "b-0": 1}));
-    assert_eq!(uneven().ask("spread -n other -o json").json()["workloads"], json!([]));
+    assert_eq!(uneven().ask("spread -l app=other -o json").json()["workloads"], json!([]));
+    uneven().ask("spread -n other").refuses(&["no namespace \"other\""]);
     uneven().ask("spread --by rack").refuses(&["rack"]);
     uneven().ask("spread -l app=(").refuses(&["--selector"]);
 }

@@ -77,6 +77,24 @@ fn objects_in_a_snapshot() {
 }
 
 #[test]
+fn traces() {
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let spec = json!({"scaleTargetRef": target, "maxReplicas": 9, "targetCPUUtilizationPercentage": 50});
+    let hpa = json!({"apiVersion": "autoscaling/v1", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": spec});
+    let (desk, replay) = (Desk::new(), "\"$0\" hpa replay --no-cluster -f web.yaml -f hpa.json --trace");
+    desk.put("hpa.json", hpa.to_string());
+    capped(&desk, &format!("{replay} /dev/zero"), "over the limit of 64 MiB");
+    for (trace, words) in [
+        (format!("time,cpu\n{}", "0,1\n".repeat(15_000_000)), "limit of 5000000 cells"),
+        (format!("time,cpu\n0{}", ",".repeat(60_000_000)), "limit of 5000000 cells"),
+        (format!("time,cpu{}\n{}", ",a".repeat(100_000), "0,1\n".repeat(100_000)), "limit of 5000000 cells"),
+        ("time,cpu\n2026-01-05 09:00,1\n2062-01-05 09:00,1\n".to_owned(), "too long to replay"),
+    ] {
+        capped(desk.put("load.csv", trace), &format!("{replay} load.csv"), words);
+    }
+}
+
+#[test]
 fn replicas() {
     refused("web.yaml", MANIFEST.replace("replicas: 2", "replicas: 2000000000"), "over the limit of 150000 pods");
 }

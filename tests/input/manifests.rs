@@ -17,6 +17,7 @@ fn other_spellings_of_the_same_object_give_the_same_plan() {
     let forms = [
         format!("---\n# nothing here\n---\n{MANIFEST}---\n\n---\nnull\n"),
         format!("Pulled: r.example/charts/web:1\nDigest: sha256:0\n---\n# Source: web/templates/web.yaml\n{MANIFEST}"),
+        format!("Saving 1 charts\nDownloading db from repo oci://r.example\nDeleting outdated charts\n---\n{MANIFEST}"),
         format!("apiVersion: apps/v1\nkind: DeploymentList\nitems:\n-\n{listed}"),
         edited("      containers:", "      affinity: null\n      tolerations:\n      volumes: []\n      containers:"),
         edited("matchLabels:", "matchLabels: &labels")
@@ -64,6 +65,8 @@ fn bad_input_has_its_place_and_its_cause() {
             "web.yaml:8:3: Deployment/web: spec.replicas: expected a whole number, but found an unrendered",
         ),
         ("replicaCount: 2\nimage: {tag: v1}\n".to_owned(), "Helm values file"),
+        ("resources: [web.yaml]\n".to_owned(), "give its folder with -k"),
+        (format!("NAME: web\nLAST DEPLOYED: today\nMANIFEST:\n---\n{MANIFEST}NOTES:\nHello\n"), "helm's report"),
         (edited("  replicas", "\treplicas"), "invalid YAML"),
         (edited("replicas: 2", "replicas: '2'"), "take the quotes away"),
         (
@@ -102,4 +105,12 @@ fn what_the_api_server_would_refuse_is_rejected_with_a_hint() {
         );
         assert_eq!(rejection["location"]["line"], line);
     }
+}
+
+#[test]
+fn an_object_lost_to_a_missing_separator_gets_a_warning() {
+    let desk = Desk::new();
+    assert!(!desk.plan().stdout.contains("missing-separator"));
+    let joined = desk.put("web.yaml", MANIFEST.replace("web", "api") + MANIFEST).plan();
+    assert!(joined.stdout.contains("missing-separator") && joined.answer()["workloads"][0]["name"] == "web");
 }

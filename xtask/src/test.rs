@@ -14,7 +14,7 @@ const MOST_THREADS: usize = 6;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// For `cargo test`, such as `--test plan` or part of a test's name [default: --workspace]
+    /// For `cargo test`, such as `--test answers` or part of a test's name [default: --workspace]
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<String>,
 }

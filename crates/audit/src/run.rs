@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use objects::api::Time;
 use objects::change::{Change, NotChecked};
 use objects::config::Config;
-use objects::config::audit::Level;
+use objects::config::audit::{Ignore, Level};
 use objects::release::record::History;
 use objects::{InputError, Name};
 use rayon::prelude::*;
@@ -161,7 +161,7 @@ fn reason_to_ignore(finding: &mut Finding, object: Option<Object<'_>>, options: 
 }
 
 impl Options {
-    /// Fails on a rule id that does not exist, or an ignore without a reason.
+    /// Fails on a rule id that does not exist, or an ignore without a subject or a reason.
     pub fn check(&self) -> Result<(), InputError> {
         let settings = &self.config.audit;
         let fail = |cause: String| InputError::new("the [audit] settings", cause);
@@ -170,6 +170,11 @@ impl Options {
             .iter()
             .try_for_each(|id| rules::find(id).map(drop).map_err(|cause| InputError::new("--rule", cause)))?;
         settings.severity.keys().chain(ignored).try_for_each(|id| rules::find(id).map(drop).map_err(fail))?;
+        if settings.ignore.iter().any(Ignore::names_nothing) {
+            return Err(fail(
+                "an [[audit.ignore]] with no rule, namespace, kind or name would hide everything".to_owned(),
+            ));
+        }
         match settings.ignore.iter().any(|entry| entry.reason.trim().is_empty()) {
             true => Err(fail("every [[audit.ignore]] needs a reason".to_owned())),
             false => Ok(()),

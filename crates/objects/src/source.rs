@@ -171,6 +171,12 @@ impl Source {
         Self(Some(Arc::new(Written { text: Arc::clone(text), root, template: template.map(str::to_owned), secret })))
     }
 
+    /// Whether a second object was written over the first, for want of a `---` between them.
+    pub(crate) fn runs_on(&self) -> bool {
+        let is_kind = |field: &&Span| field.name() == Some("kind") && !field.shared;
+        self.0.as_ref().is_some_and(|written| written.root.children.iter().filter(is_kind).count() > 1)
+    }
+
     /// Where `path` is written, or else its nearest ancestor. `None` for an object that came from no file.
     pub fn locate(&self, path: &FieldPath) -> Option<Location> {
         Some(self.0.as_ref()?.text.location(self.nearest(path)?.0.start()))

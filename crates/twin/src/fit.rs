@@ -107,7 +107,9 @@ pub fn of_live(twin: &Twin<'_>, key: &ObjectKey) -> Result<Vec<PodFit>, String> 
         })
     };
     match ids.into_iter().take(20).filter_map(live).collect::<Vec<_>>() {
-        none if none.is_empty() => Err(format!("there is no {key} with pods in the namespace {}", key.namespace)),
+        none if none.is_empty() => {
+            Err(format!("there is no {key} with pods in the namespace {}; -n names another", key.namespace))
+        }
         candidates => Ok(judge_all(&scene, &candidates)),
     }
 }

@@ -54,9 +54,11 @@ impl Input {
         let Loaded { snapshot, change, documents } = match (is_change, args.no_cluster) {
             (true, true) => args.change.load_without_cluster(args.cluster.namespace())?,
             (true, false) => args.change.load(&args.cluster, wanted)?,
-            (false, _) => {
-                Loaded { snapshot: args.cluster.load(&wanted)?, change: Default::default(), documents: Vec::new() }
-            }
+            (false, _) => Loaded {
+                snapshot: args.cluster.load_for_namespace(&wanted)?,
+                change: Default::default(),
+                documents: Vec::new(),
+            },
         };
         options.change = change;
         if !args.no_cluster

@@ -21,6 +21,18 @@ use crate::output;
 use input::Input;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+With no manifests, audits the cluster.
+
+Examples:
+  plimsoll audit
+  plimsoll audit -f deploy/ --no-cluster --diff
+  plimsoll audit --explain no-spread
+
+Exits 1 on a finding as grave as --fail-on.")]
+#[command(mut_arg("namespace", |arg| arg.help(
+    "Audit only this namespace of the cluster; with manifests, where those that name none go"
+)))]
 #[command(group(clap::ArgGroup::new("fixing").args(["fix", "diff"])))]
 pub struct Args {
     /// Audit the manifests or the chart alone
@@ -53,6 +65,7 @@ pub struct Args {
     /// What to call the cluster in Slack
     #[arg(long, value_name = "NAME", requires = "notify_slack")]
     cluster_name: Option<String>,
+    /// The format of the answer
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     /// Edit the manifests in place. For a chart or the cluster, print patches
@@ -109,6 +122,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     }
     let report = Report::new(&audit).with_fixes(&fixes, args.fix);
     print(&args, &report)?;
+    if args.output == Format::Sarif && audit.findings.iter().any(|finding| finding.location.is_none()) {
+        output::warn("some findings have no file, which GitHub's code scanning needs; audit manifests or a chart");
+    }
 
     let least = args.fail_on.or(input.options.config.audit.fail_on).map_or(Some(Severity::Warning), |level| level.0);
     let message =

@@ -43,6 +43,7 @@ enum Format {
 
 #[derive(Debug, clap::Args)]
 struct Common {
+    /// The format of the answer
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

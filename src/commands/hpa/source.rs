@@ -117,6 +117,7 @@ impl SourceArgs {
                 );
             };
             series.push(((*metric).to_owned(), trace.samples(column)?));
+            trace.doubt(column).iter().for_each(|doubt| output::warn(&format!("{file}: {doubt}")));
             spare[column] = None;
         }
         Ok((series, spare.into_iter().flatten().map(str::to_owned).collect()))

@@ -137,5 +137,5 @@ fn a_scenario_that_names_nothing_is_refused() {
     cluster.ask("drill --drain a-0 a-9").refuses(&["a-9"]);
     cluster.ask("drill --lose a-0 --drain b-0").refuses(&["--drain"]);
     cluster.ask("drill --drain a-0 --deleted").refuses(&["--deleted"]);
-    cluster.blind_to("Pod").ask("drill").refuses(&["pods"]);
+    cluster.blind_to("Pod").ask("drill").refuses(&["every pod", "plimsoll snapshot"]);
 }

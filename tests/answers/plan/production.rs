@@ -67,3 +67,45 @@ fn a_kind_that_was_not_read_is_not_checked() {
         .says("Not checked:")
         .says("ConfigMap");
 }
+
+#[test]
+fn an_image_name_that_a_pipeline_left_unfinished_stalls() {
+    let api = deployment("api", 1);
+    let cluster = Snapshot::of(three_zones()).running(&api, &["a-0"]);
+    for image in ["shop/api:", "shop/api:${TAG}", "shop/api:{{ .Values.tag }}", "shop/api:1.2.3+7"] {
+        let change = [api.with_container("image", image)];
+        cluster.ask_of(&change, "plan").exits(1).says("InvalidImageName").says("--live-images");
+        cluster.ask_of(&change, "plan --live-images").exits(0);
+    }
+    let padded = cluster.plan(&[api.with_container("image", "shop/api:v2\n")]);
+    assert_eq!(padded["workloads"][0]["causes"], json!(["pod-refused"]));
+
+    let aliased = api.with_container("image", "$(api)");
+    let mend = |pod: Value| pod.with("/spec/containers/0/image", "shop/api:v1");
+    let mended = Snapshot::of(three_zones()).running_as(&aliased, &["a-0"], mend);
+    assert_eq!(mended.plan(&[aliased.cpu("200m")])["verdict"], "lands");
+}
+
+#[test]
+fn a_slip_in_a_scheduler_profile_is_refused() {
+    let packing = "kind: KubeSchedulerConfiguration
+profiles: [{pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]}]";
+    for (right, wrong) in [
+        ("profiles", "profile"),
+        ("pluginConfig", "pluginconfig"),
+        ("NodeResourcesFit", "NodeResourceFit"),
+        ("scoringStrategy", "scoringStratgy"),
+    ] {
+        let cluster = Snapshot::of(three_zones()).file("scheduler.yaml", &packing.replace(right, wrong));
+        let answer = cluster.ask_of(&[deployment("api", 1)], "plan --scheduler-config scheduler.yaml");
+        answer.refuses(&["scheduler.yaml", wrong, &format!("did you mean {right:?}?")]);
+    }
+}
+
+#[test]
+fn a_mistyped_namespace_is_no_clean_result() {
+    let cluster = Snapshot::of(three_zones()).running(&deployment("api", 1), &["a-0"]);
+    for command in ["audit", "spread"] {
+        cluster.ask(&format!("{command} -n defualt")).refuses(&["there is no namespace \"defualt\"", "\"default\"?"]);
+    }
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use objects::api::Time;
 use objects::{InputError, Name, ObjectKey};
 use serde::Deserialize;
@@ -88,13 +89,15 @@ impl AuditLog {
     pub fn read(&mut self, file: &str, input: impl Read) -> Result<(), InputError> {
         let mut input = BufReader::new(input);
         if input.fill_buf().map_err(|error| InputError::new(file, error))?.starts_with(&[0x1f, 0x8b]) {
-            self.read_lines(file, BufReader::new(flate2::bufread::MultiGzDecoder::new(input)))
+            self.read_lines(file, flate2::bufread::MultiGzDecoder::new(input))
         } else {
             self.read_lines(file, input)
         }
     }
 
-    fn read_lines(&mut self, file: &str, mut input: impl BufRead) -> Result<(), InputError> {
+    fn read_lines(&mut self, file: &str, input: impl Read) -> Result<(), InputError> {
+        let mut input =
+            BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input));
         let (mut line, mut events) = (Vec::new(), 0);
         for number in 1.. {
             line.clear();
@@ -179,5 +182,16 @@ impl AuditLog {
         let certain = start.is_some() && (since.len() == 1 || since.first()?.subjects.is_some());
         let write = if certain { since.first() } else { since.last() }?;
         Some(Granted { by: write.by.clone(), at: write.at, certain })
+    }
+}
+
+#[test]
+fn a_log_that_powershell_saved_is_read() {
+    let text = "\u{feff}{\"requestReceivedTimestamp\": \"2026-01-06T09:00:00Z\"}\r\n";
+    let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.as_bytes(), &wide] {
+        let mut log = AuditLog::default();
+        log.read("log", bytes).unwrap();
+        assert_eq!(log.days.len(), 1);
     }
 }

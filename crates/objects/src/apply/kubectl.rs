@@ -33,6 +33,10 @@ pub fn kubectl_on(server: &dyn ApiServer, documents: &[Document], snapshot: &Sna
             let message = "it is given more than once, and the last one wins".to_owned();
             writer.note("duplicate-object", document, &name, message, Origin::Introduced);
         }
+        if document.source.runs_on() {
+            let message = "no `---` parts it from the object above, which is therefore not applied".to_owned();
+            writer.note("missing-separator", document, &FieldPath::dotted("kind"), message, Origin::Introduced);
+        }
         let mut previous = earlier.unwrap_or_else(|| last_applied(&writer.live(&key).unwrap_or_default()));
         // kubectl always sends its own annotation, so it never deletes the map that holds it.
         for manifest in [&mut previous, &mut document.value] {

@@ -28,6 +28,7 @@ pub use differences::{Action, ObjectDiff, differences};
 pub use kinds::in_namespace;
 pub use kubectl::{kubectl, kubectl_on};
 pub use normal::{normal, normal_template};
+pub use schema::nearest;
 
 use crate::{Document, InputError};
 

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use super::fits;
 use crate::ObjectKey;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -75,13 +76,11 @@ pub struct Ignore {
 }
 
 impl Ignore {
+    pub fn names_nothing(&self) -> bool {
+        [&self.rule, &self.namespace, &self.kind, &self.name].iter().all(|pattern| pattern.is_none())
+    }
+
     pub fn covers(&self, rule: &str, object: &ObjectKey) -> bool {
-        let fits = |pattern: &Option<String>, actual: &str| {
-            pattern.as_ref().is_none_or(|pattern| match pattern.strip_suffix('*') {
-                Some(start) => actual.starts_with(start),
-                None => pattern.eq_ignore_ascii_case(actual),
-            })
-        };
         fits(&self.rule, rule)
             && fits(&self.namespace, &object.namespace)
             && fits(&self.kind, &object.kind)

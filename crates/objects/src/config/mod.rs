@@ -38,9 +38,23 @@ impl Config {
         toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-            InputError::new(file, error.message()).at(before.matches('\n').count() as u32 + 1, column as u32)
+            let cause = match error.message() {
+                "invalid type: map, expected a sequence" => {
+                    "there can be several of these, so write it in [[double brackets]]"
+                }
+                cause => cause,
+            };
+            InputError::new(file, cause).at(before.matches('\n').count() as u32 + 1, column as u32)
         })
     }
+}
+
+/// A pattern is a name, or the start of one and `*`. With none, anything fits.
+fn fits(pattern: &Option<String>, actual: &str) -> bool {
+    pattern.as_ref().is_none_or(|pattern| match pattern.strip_suffix('*') {
+        Some(start) => actual.starts_with(start),
+        None => pattern.eq_ignore_ascii_case(actual),
+    })
 }
 
 /// Reads a value that is written as text, or as a bare number, and parsed with `FromStr`.
@@ -50,4 +64,12 @@ fn from_text<'de, D: serde::Deserializer<'de>, T: std::str::FromStr<Err = String
         other => other.to_string().parse(),
     }
     .map_err(serde::de::Error::custom)
+}
+
+#[test]
+fn a_workloads_name_may_end_in_a_star() {
+    let config = Config::parse("f", "[[workload]]\nname = 'we*'\nintent = 'strict'").unwrap();
+    let intent = |name| config.intent(&crate::ObjectKey::new("Deployment.apps", "shop", name), &Default::default());
+    assert_eq!([intent("web"), intent("api")], [Ok(Intent::Strict), Ok(Intent::Available)]);
+    assert!(Config::parse("f", "[workload]\nname = 'web'").unwrap_err().to_string().contains("[[double brackets]]"));
 }

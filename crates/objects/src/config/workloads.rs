@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer};
 
-use super::Config;
+use super::{Config, fits};
 use crate::ObjectKey;
 use crate::api::{IntOrPercent, Labels};
 
@@ -56,7 +56,8 @@ impl<'de> Deserialize<'de> for MinServing {
     }
 }
 
-/// Applies to the workloads that match all of `namespace`, `kind` and `name` that it gives. Later tables win.
+/// Applies to the workloads that match all of `namespace`, `kind` and `name` that it gives, each of which may end in
+/// `*`. Later tables win.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct WorkloadSettings {
@@ -94,8 +95,6 @@ impl Config {
     }
 
     fn settings_for(&self, workload: &ObjectKey) -> impl Iterator<Item = &WorkloadSettings> {
-        let fits =
-            |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|w| w.eq_ignore_ascii_case(actual));
         self.workloads.iter().rev().filter(move |settings| {
             fits(&settings.namespace, &workload.namespace)
                 && fits(&settings.kind, &workload.kind)

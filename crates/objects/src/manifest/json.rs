@@ -20,6 +20,10 @@ pub fn documents<'a>(text: &'a str, start: usize, budget: &mut Budget) -> Result
     Ok(found)
 }
 
+pub fn is_comment(rest: &str) -> bool {
+    rest.starts_with("//") || rest.starts_with("/*")
+}
+
 /// Walks text whose syntax has been checked.
 struct Walk<'a> {
     text: &'a str,
@@ -42,9 +46,13 @@ impl Walk<'_> {
         let lines = self.text[self.at..].split_inclusive('\n').take(error.line().saturating_sub(1));
         let offset = self.at + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         let message = error.to_string();
-        let cause =
-            if error.is_eof() { "it ends early" } else { message.split(" at line ").next().unwrap_or_default() };
-        (self.text.floor_char_boundary(offset), format!("invalid JSON: {cause}"))
+        let offset = self.text.floor_char_boundary(offset);
+        let cause = match &self.text[offset..] {
+            _ if error.is_eof() => "it ends early",
+            rest if is_comment(rest) => "JSON has no comments",
+            _ => message.split(" at line ").next().unwrap_or_default(),
+        };
+        (offset, format!("invalid JSON: {cause}"))
     }
 
     fn value(&mut self, depth: usize) -> Result<(Value, Span), Fault> {

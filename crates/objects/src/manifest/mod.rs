@@ -72,18 +72,39 @@ fn text_of(file: &str, bytes: &[u8]) -> Result<Text, InputError> {
 
 fn top_level(text: &str) -> Result<Vec<Parsed<'_>>, Fault> {
     let start = after_chatter(text);
+    if text[start..].lines().take(5).any(|line| line.starts_with("LAST DEPLOYED: ")) {
+        let cause = "this is helm's report on a release, not a manifest; use `helm template` or `helm get manifest`";
+        return Err((start, cause.to_owned()));
+    }
     let as_yaml = || yaml::documents(text, start, &mut Budget::default());
     if !text[start..].trim_start().starts_with('{') {
         return as_yaml();
     }
     let looks_like_json = text[start..].trim_start()[1..].trim_start().starts_with('"');
-    json::documents(text, start, &mut Budget::default())
-        .or_else(|json_fault| as_yaml().map_err(|yaml_fault| if looks_like_json { json_fault } else { yaml_fault }))
+    match json::documents(text, start, &mut Budget::default()) {
+        // YAML would take the comment as part of the next key.
+        Err(fault) if json::is_comment(&text[fault.0..]) => Err(fault),
+        Err(json_fault) => as_yaml().map_err(|yaml_fault| if looks_like_json { json_fault } else { yaml_fault }),
+        documents => documents,
+    }
 }
 
 /// Skips the lines that helm and kubectl print above a rendering.
 pub(crate) fn after_chatter(text: &str) -> usize {
-    const CHATTER: [&str; 4] = ["Pulled: ", "Digest: ", "WARNING: ", "Warning: "];
+    const CHATTER: [&str; 11] = [
+        "Pulled: ",
+        "Digest: ",
+        "WARNING: ",
+        "Warning: ",
+        // helm, while it updates a chart's dependencies.
+        "Getting updates for ",
+        "Hang tight ",
+        "...Successfully got ",
+        "Update Complete.",
+        "Saving ",
+        "Downloading ",
+        "Deleting outdated charts",
+    ];
     let is_chatter = |line: &&str| CHATTER.iter().any(|start| line.starts_with(start));
     text.split_inclusive('\n').take_while(is_chatter).map(str::len).sum()
 }
@@ -134,8 +155,8 @@ pub(crate) fn why_no_object(value: &Value) -> Option<String> {
         None if states("apiVersion") && states("name") && fields.contains_key("version") => {
             "this is a chart's Chart.yaml, not a manifest; give the chart as RELEASE CHART".to_owned()
         }
-        None if fields.contains_key("LAST DEPLOYED") => {
-            "this is helm's report on a release, not a manifest; use `helm template` or `helm get manifest`".to_owned()
+        None if ["resources", "bases"].iter().any(|list| value[list][0].is_string()) => {
+            "this is a kustomization, not a manifest; give its folder with -k".to_owned()
         }
         None if states("apiVersion") || states("kind") || value["metadata"].is_object() => {
             format!("this object has no {missing}")

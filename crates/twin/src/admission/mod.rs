@@ -2,6 +2,7 @@
 
 mod classes;
 mod defaults;
+mod images;
 mod injection;
 mod limit_range;
 pub mod pod_security;
@@ -14,6 +15,7 @@ use objects::api::{self, Labels, PodSpec, PodTemplate};
 use objects::{FieldPath, ObjectKey};
 use serde_json::Value;
 
+pub(crate) use images::invalid_image;
 pub(crate) use injection::Injection;
 pub(crate) use references::{missing_references, needed_objects};
 
@@ -81,6 +83,7 @@ pub(crate) fn admit(scene: &Scene<'_>, pod: Submission<'_>) -> Admitted {
     let refusal = (unreadable.map(invalid))
         .or(no_account.or(no_priority).or(no_runtime).map(forbidden))
         .or_else(|| limit_range::request_over_limit(&ranges, &spec).or(repeated_key).map(invalid))
+        .or_else(|| images::padded_image(pod.template).map(invalid))
         .or_else(|| limit_range::check(&ranges, &spec).or_else(|| check_security(scene, pod)).map(forbidden));
     Admitted { class: Class::new(pod.owner, pod.controller, labels, Arc::new(spec)), refusal }
 }

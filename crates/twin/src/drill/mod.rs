@@ -60,9 +60,8 @@ const MOST_SPARES: u32 = 200;
 
 pub fn drill(twin: &Twin<'_>, request: &Request, options: &Options) -> Result<Drill, String> {
     if !twin.knows_placement() {
-        return Err("a drill needs every node and every pod, and they could not all be read; a ClusterRole with this rule allows it:\n\
-                    - {apiGroups: [\"\"], resources: [nodes, pods], verbs: [list]}"
-            .to_owned());
+        let advice = twin.placement_advice();
+        return Err(format!("a drill needs every node and every pod, and they could not all be read; {advice}"));
     }
     let (staged, scripts) = script::for_request(twin, request)?;
     let twin = staged.as_ref().unwrap_or(twin);

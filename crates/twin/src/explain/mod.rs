@@ -27,6 +27,8 @@ pub fn refused(run: &Run<'_, '_>, unit: usize) -> Vec<(Birth, u32)> {
     births
 }
 
+const BAD_IMAGE: &str = "no image can have this name; if a pipeline fills in the tag, plan with --live-images";
+
 fn cause_of(run: &Run<'_, '_>, unit: usize, pod: &Member) -> Option<Cause> {
     let held = &run.sim.units[unit];
     let lacks = matches!(held.revision(pod.revision).start, Start::Lacks(_));
@@ -87,7 +89,11 @@ pub fn problem(run: &mut Run<'_, '_>, unit: usize, cause: Cause) -> Option<Probl
         (Cause::VolumeAttach, Some(pod)) => held_disk(run, pod)?,
         (Cause::MissingReference, Some(pod)) => {
             let Start::Lacks(lack) = &run.sim.units[unit].revision(pod.revision).start else { return None };
-            of_refusal(run, lack.clone())
+            let (message, mut obstacles) = of_refusal(run, lack.clone());
+            if lack.object.is_none() {
+                obstacles[0].message = BAD_IMAGE.to_owned();
+            }
+            (message, obstacles)
         }
         (_, pod) => unready(run, unit, pod?),
     };

@@ -136,6 +136,16 @@ impl<'a> Twin<'a> {
         header.has_all("Node") && header.has_all("Pod")
     }
 
+    /// How to come by what [`Self::knows_placement`] lacks.
+    pub(crate) fn placement_advice(&self) -> &'static str {
+        match ["Node", "Pod"].iter().any(|kind| self.snapshot.header.forbidden.contains(*kind)) {
+            true => {
+                "a ClusterRole with this rule allows it:\n- {apiGroups: [\"\"], resources: [nodes, pods], verbs: [list]}"
+            }
+            false => "`plimsoll snapshot` saves them all",
+        }
+    }
+
     /// The cluster as it is now. Building one walks every pod, so give it back with [`Twin::put_back`].
     pub(crate) fn board(&self) -> Board {
         let idle = locked(&self.idle_boards).pop();

@@ -6,6 +6,7 @@
 mod plugins;
 pub mod preemption;
 mod profile;
+mod profile_fields;
 mod reason;
 
 use objects::api::PodSpec;
@@ -83,11 +84,8 @@ fn outside_model(scene: &Scene<'_>, spec: &PodSpec) -> Option<String> {
     let names =
         |list: &[objects::api::Named]| list.iter().map(|item| item.name.as_str()).collect::<Vec<_>>().join(", ");
     if !scene.twin.knows_placement() {
-        return Some(
-            "where its pods go, since not all nodes and pods could be read; a ClusterRole with this rule allows it:\n\
-             - {apiGroups: [\"\"], resources: [nodes, pods], verbs: [list]}"
-                .to_owned(),
-        );
+        let advice = scene.twin.placement_advice();
+        return Some(format!("where its pods go, since not all nodes and pods could be read; {advice}"));
     }
     if !spec.scheduling_gates.is_empty() {
         return Some(format!("whatever lifts its scheduling gates ({})", names(&spec.scheduling_gates)));

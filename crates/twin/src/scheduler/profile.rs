@@ -116,6 +116,7 @@ impl Profile {
         if configuration["kind"] != "KubeSchedulerConfiguration" {
             return Err("kind: expected KubeSchedulerConfiguration".to_owned());
         }
+        super::profile_fields::check(configuration)?;
         let mut wire: WireConfiguration = view(configuration)?;
         if wire.profiles.is_empty() {
             wire.profiles.push(WireProfile::default());

@@ -215,6 +215,7 @@ impl<'s, 'a> Builder<'s, 'a> {
     fn judge_start(&self, template: &Value, revision: u16, pods: &mut [Member]) -> Start {
         let key = self.order.key;
         let lack = admission::missing_references(self.scene, key, template).into_iter().next();
+        let lack = lack.or_else(|| admission::invalid_image(self.twin, key, self.live_template(), template));
         let is_supplied = || {
             let is_new =
                 |needed: &ObjectKey| self.scene.world.is_edited(needed) && self.twin.snapshot.get(needed).is_none();

@@ -69,6 +69,7 @@ escalation-path:
 stale-subject:
   - {name: no such account, cluster: [{use: binding}], fires: "shop/robot, which does not exist"}
   - {name: someone who left, people: "grace\ngroup:ada", files: [*hers], fires: "User ada, which is not in the list"}
+  - {name: someone in a CSV, people: "team,login\nshop,\"user: ada\"", files: [*hers]}
   - {name: someone who is there, people: "# staff\nuser:ada", files: [*hers]}
   - {name: the account is only in the cluster, files: [{use: binding}], cluster: [{use: account}]}
   - {name: the account comes with it, files: [{use: binding}, {use: account}], cluster: []}

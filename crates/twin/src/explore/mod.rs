@@ -34,9 +34,12 @@ pub struct Budget {
     pub is_parallel: bool,
 }
 
+/// A fuzzer finds more in many shallow questions than in a few deep ones.
+const DEPTH: u64 = if cfg!(fuzzing) { 1_000 } else { 1_000_000 };
+
 impl Budget {
     pub const FULL: Self =
-        Self { search: 45_000_000, samples: 12_000_000, outsiders: 200, wants_endings: true, is_parallel: true };
+        Self { search: 45 * DEPTH, samples: 12 * DEPTH, outsiders: 200, wants_endings: true, is_parallel: true };
 
     /// For one of many questions that are asked together.
     pub fn share(parts: usize) -> Self {

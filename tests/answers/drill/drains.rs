@@ -23,6 +23,18 @@ fn a_budgets_percentages_round_up() {
 }
 
 #[test]
+fn a_pod_that_tolerates_the_cordon_is_evicted_once() {
+    let api = deployment("api", 2).with("/spec/template/spec/tolerations", json!([{"operator": "Exists"}]));
+    let cluster = Snapshot::of([node("a-0", "zone-a")]).running(&api, &["a-0", "a-0"]);
+    let cluster = cluster.and(budget("api", "maxUnavailable", 1));
+    let drained = scenario(&cluster, "--drain a-0", 0);
+    assert_eq!((&drained["blocked"], serving(&drained, "api")), (&json!("never"), [1, 2]));
+    cluster.ask("drill --drain a-0").says("Deployment/api tolerates the cordon");
+    // Both come back to the old node, and go with it.
+    assert_eq!(serving(&scenario(&cluster, "--upgrade a-0 --surge 0", 1), "api"), [0, 2]);
+}
+
+#[test]
 fn two_budgets_on_a_pod_block_whatever_they_allow() {
     let generous = budget("api", "minAvailable", 0);
     let blocked = scenario(&pair([generous.with("/metadata/name", "other"), generous]), "--drain a-0", 1);

@@ -100,6 +100,8 @@ struct Impact<'a> {
     state_loss: Vec<StateLoss>,
     /// From a loss until its last replacement pod can start; null for a drain, or never.
     recovers_after_seconds: Option<u32>,
+    /// In a drain: the cordon does not keep its replacement pods off the node.
+    tolerates_cordon: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -202,6 +204,7 @@ impl<'a> From<&'a found::Impact> for Impact<'a> {
             unknown: impact.unknown.as_deref(),
             state_loss: each(&impact.state_loss),
             recovers_after_seconds: impact.recovers_after,
+            tolerates_cordon: impact.tolerates_cordon,
         }
     }
 }

@@ -253,6 +253,13 @@ impl Wording {
     fn explain(&self, block: &mut Block, impact: &Impact) {
         let label = self.label(&impact.key);
         impact.unknown.iter().for_each(|unknown| block.line(0, format!("{label}: {unknown}")));
+        if impact.tolerates_cordon {
+            block.toned(
+                0,
+                Tone::Warn,
+                format!("{label} tolerates the cordon, so a pod may come back to a drained node"),
+            );
+        }
         if loses_state(impact) {
             let lost = listed(impact.state_loss.iter().filter(|loss| loss.unsaved).map(|loss| &loss.what), 4);
             block.toned(0, Tone::Warn, format!("{label} loses {lost}"));

@@ -96,6 +96,8 @@ pub struct Impact {
     pub state_loss: Vec<StateLoss>,
     /// Seconds from a loss until its last replacement pod is created and can start; `None` for a drain, or never.
     pub recovers_after: Option<u32>,
+    /// In a drain: the cordon does not keep its replacement pods off the node.
+    pub tolerates_cordon: bool,
 }
 
 /// From the mildest to the worst.

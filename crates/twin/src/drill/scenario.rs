@@ -187,6 +187,7 @@ fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, un
         Some(required) if is_moved && during.min < required => Some(Failure::BelowMinimum { required }),
         _ => None,
     };
+    let tolerates_cordon = |pod: &Resident| scene.constraints(pod.class).nodes.tolerates_cordon;
     let is_lost = is_moved || case.script.is_loss();
     Impact {
         key: unit.key,
@@ -200,6 +201,7 @@ fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, un
         unknown,
         state_loss: if is_lost && !entry.is_daemon { entry.state_loss.clone() } else { Vec::new() },
         recovers_after: hit.pods.iter().map(|pod| case.eviction(pod)).max().flatten().filter(|_| is_moved && !is_short),
+        tolerates_cordon: is_moved && !case.script.is_loss() && hit.pods.iter().any(tolerates_cordon),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::controllers::{Controller, Stage, Unit};
 use crate::explain;
 use crate::explore::{self, Budget, Findings};
 use crate::model::{NodeId, Replacement};
-use crate::sim::{Outage, Sim};
+use crate::sim::Sim;
 
 /// A run of more pods than this is too long to step through.
 const MOST_SHOWN: usize = 400;
@@ -91,7 +91,7 @@ pub fn settle(case: &Case<'_>, outcome: &mut Outcome, budget: Budget) {
     let stuck = findings.blocked.iter().flat_map(|path| {
         sim.replay(path, false, |run| {
             let drained = sim.outage.waves[..run.state.waves].iter().flat_map(|wave| &wave.drain);
-            let mut pods: Vec<_> = drained.flat_map(|node| Outage::leftovers(scene, run.board, *node)).collect();
+            let mut pods: Vec<_> = drained.flat_map(|node| run.leftovers(*node)).collect();
             pods.sort_unstable_by_key(|pod| pod.pod);
             pods.into_iter()
                 .map(|pod| blocker(scene, run.board, pod, sim.pod_name(pod.pod, pod.class)))

@@ -228,7 +228,7 @@ impl Findings {
             }
         }
         keep_shorter(if all_complete { &mut self.success } else { &mut self.failure }, acts.len(), path);
-        match sim.outage.is_blocked(sim.scene, run.board, state.waves) {
+        match run.is_blocked() {
             true => keep_shorter(&mut self.blocked, acts.len(), path),
             false => self.drains = true,
         }

@@ -140,7 +140,10 @@ impl Symmetry {
         let mut pods = SmallVec::<[(NodeId, u64); 32]>::new();
         let mut flocks = 0;
         for (unit, flock) in state.flocks.iter().enumerate() {
-            pods.extend(flock.pods.iter().map(|pod| self.describe(sim, unit, pod)));
+            pods.extend(flock.pods.iter().map(|pod| match self.describe(sim, unit, pod) {
+                (place, all) if state.latecomers.contains(&pod.id) => (place, hash(all)),
+                described => described,
+            }));
             // A drill also asks how good the worst moment can be.
             let fewest = if sim.outage.is_calm() { 0 } else { flock.fewest };
             flocks = hash((flocks, &flock.sizes, flock.unseen, fewest, sum(flock.owed.iter().map(hash))));

@@ -206,6 +206,9 @@ impl<'a, 'b> Run<'a, 'b> {
                 self.board.bind(class.namespace, claim, binding);
             }
             self.board.add(resident, class);
+            if self.board.state(node) == NodeState::Draining && !class.is_daemon {
+                self.state.latecomers.push(pod.id);
+            }
         }
         // Being ready sooner only lets others act sooner, unless a disk is contested or the pod may be deleted first.
         let is_contested = !class.claims.is_empty()
@@ -275,10 +278,26 @@ impl<'a, 'b> Run<'a, 'b> {
         self.note_node(Action::NodeAdded, node);
     }
 
+    /// They go with their node, whatever their budgets say.
+    fn lose_latecomers(&mut self, node: NodeId) {
+        let mut here: Vec<_> = self.board.residents(node).iter().map(|pod| pod.pod).collect();
+        here.sort_unstable();
+        here.retain(|id| self.state.latecomers.contains(id));
+        for id in here {
+            let Some((unit, at)) = self.sim.find(&self.state, id) else { continue };
+            if !self.state.flocks[unit].pods[at].is_terminating() {
+                self.terminate(unit, at, Action::Terminating);
+            }
+            self.leave(unit, at);
+            self.settle(unit);
+        }
+    }
+
     fn begin_wave(&mut self) {
         let (scene, wave) = (self.sim.scene, &self.sim.outage.waves[self.state.waves]);
         self.state.waves += 1;
         for &node in &wave.remove {
+            self.lose_latecomers(node);
             self.board
                 .residents(node)
                 .to_vec()

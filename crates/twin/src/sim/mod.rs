@@ -51,6 +51,8 @@ pub struct State {
     pub grown: Vec<NodeId>,
     /// How many of the outage's waves have begun.
     pub waves: usize,
+    /// Pods that came to a node after its drain had listed what to evict.
+    pub latecomers: Vec<PodId>,
     created: u32,
 }
 

@@ -69,11 +69,12 @@ impl Run<'_, '_> {
         pod.is_active()
             && self.board.state(pod.node) == NodeState::Draining
             && !self.sim.scene.class(pod.class).is_daemon
+            && !self.state.latecomers.contains(&pod.id)
             && pod.resident().is_some_and(|resident| eviction_refusal(self.sim.scene, self.board, &resident).is_none())
     }
 
     pub fn next_wave(&self) -> Option<Act> {
-        self.sim.outage.can_go_on(self.sim.scene, self.board, self.state.waves).then_some(Act::NextWave)
+        self.can_go_on().then_some(Act::NextWave)
     }
 
     /// The pending pods of a unit, one of each sort.

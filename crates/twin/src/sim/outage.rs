@@ -2,6 +2,7 @@
 
 use objects::api::Phase;
 
+use super::Run;
 use crate::model::{Board, NodeId, NodeState, Resident, Scene, Standing};
 
 #[derive(Debug, Clone, Default)]
@@ -59,24 +60,31 @@ impl Outage {
         self.lost.iter().for_each(|node| board.set_state(*node, state));
         self.cordoned.iter().for_each(|node| board.set_state(*node, NodeState::Cordoned));
     }
+}
 
+impl Run<'_, '_> {
     /// The pods that a drain of this node still waits for.
-    pub fn leftovers<'a>(scene: &'a Scene<'_>, board: &'a Board, node: NodeId) -> impl Iterator<Item = &'a Resident> {
-        board.residents(node).iter().filter(|pod| !scene.class(pod.class).is_daemon)
+    pub fn leftovers(&self, node: NodeId) -> impl Iterator<Item = &Resident> {
+        let is_listed =
+            |pod: &&Resident| !self.sim.scene.class(pod.class).is_daemon && !self.state.latecomers.contains(&pod.pod);
+        self.board.residents(node).iter().filter(is_listed)
     }
 
-    /// Whether the next wave can begin when this many have.
-    pub fn can_go_on(&self, scene: &Scene<'_>, board: &Board, begun: usize) -> bool {
+    /// Whether the next wave can begin.
+    pub(super) fn can_go_on(&self) -> bool {
+        let (outage, begun) = (&self.sim.outage, self.state.waves);
         let is_given_up = |pod: &Resident| {
-            !self.stops_at_failure && eviction_refusal(scene, board, pod) == Some(EvictionRefusal::SeveralBudgets)
+            !outage.stops_at_failure
+                && eviction_refusal(self.sim.scene, self.board, pod) == Some(EvictionRefusal::SeveralBudgets)
         };
-        let mut draining = self.waves[..begun].last().into_iter().flat_map(|wave| &wave.drain);
-        begun < self.waves.len() && draining.all(|node| Self::leftovers(scene, board, *node).all(is_given_up))
+        let mut draining = outage.waves[..begun].last().into_iter().flat_map(|wave| &wave.drain);
+        begun < outage.waves.len() && draining.all(|node| self.leftovers(*node).all(is_given_up))
     }
 
-    /// Whether a run that has ended with this many waves begun left a node undrained.
-    pub fn is_blocked(&self, scene: &Scene<'_>, board: &Board, begun: usize) -> bool {
-        let mut drained = self.waves.iter().flat_map(|wave| &wave.drain);
-        begun < self.waves.len() || drained.any(|node| Self::leftovers(scene, board, *node).next().is_some())
+    /// Whether a run that has ended left a node undrained.
+    pub fn is_blocked(&self) -> bool {
+        let waves = &self.sim.outage.waves;
+        let mut drained = waves.iter().flat_map(|wave| &wave.drain);
+        self.state.waves < waves.len() || drained.any(|node| self.leftovers(*node).next().is_some())
     }
 }

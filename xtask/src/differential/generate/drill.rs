@@ -68,10 +68,21 @@ pub fn generate(dice: &mut Dice) -> Drill {
     if event == Event::Deletion {
         arguments.push("--deleted".to_owned());
     }
+    if event == Event::Drain && dice.chance(25) {
+        workloads.iter_mut().chain(&mut later).filter(|object| name(object) == dice.apps[0]).for_each(tolerate_cordon);
+    }
     let surroundings = nodes.into_iter().chain(dice.storage_classes()).collect();
     later.extend(budgets);
     let setup = Setup { batches: vec![surroundings, workloads, later], ..Setup::default() };
     Drill { setup, event, nodes: affected, arguments }
+}
+
+fn tolerate_cordon(object: &mut Value) {
+    if let Some(spec) = object.pointer_mut("/spec/template/spec") {
+        let mut tolerations = spec["tolerations"].as_array().cloned().unwrap_or_default();
+        tolerations.push(json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}));
+        spec["tolerations"] = tolerations.into();
+    }
 }
 
 fn budget(dice: &mut Dice, name: &str, selector: Value) -> Value {

@@ -3,6 +3,8 @@
 mod commands;
 mod generate;
 mod hpa;
+mod live;
+mod load;
 mod placement;
 
 use std::path::PathBuf;
@@ -16,6 +18,8 @@ enum Part {
     Commands,
     /// Placing one pod, beside the real scheduler on the same cluster
     Placement,
+    /// Reading 30,000 pods from a real API server, beside kubectl
+    Live,
     /// Replaying a week of load, beside Python's csv.reader
     Hpa,
 }
@@ -42,12 +46,15 @@ pub fn run(args: Args) -> Result<()> {
     let (wants, scratch) = (|part| args.parts.is_empty() || args.parts.contains(&part), tempfile::tempdir()?);
     let mut is_met = !wants(Part::Hpa) || hpa::run()?;
     let generated = |nodes: usize| generate::write(&scratch.path().join(nodes.to_string()), nodes.max(10));
+    let binary = || args.binary.clone().map_or_else(release_build, Ok);
+    if wants(Part::Live) {
+        is_met &= live::run(&binary()?, &generated(live::NODES)?.join("cluster.json"), scratch.path())?;
+    }
     if wants(Part::Commands) || wants(Part::Placement) {
         let inputs = args.inputs.clone().map_or_else(|| generated(args.nodes), Ok)?;
         if wants(Part::Commands) {
             let smaller = if args.inputs.is_some() { args.smaller_inputs } else { Some(generated(args.nodes / 10)?) };
-            let binary = args.binary.map_or_else(release_build, Ok)?;
-            is_met &= commands::run(&binary, &inputs, smaller.as_deref(), scratch.path())?;
+            is_met &= commands::run(&binary()?, &inputs, smaller.as_deref(), scratch.path())?;
         }
         if wants(Part::Placement) {
             is_met &= placement::run(&std::path::absolute(inputs)?.join("cluster.json"), scratch.path())?;

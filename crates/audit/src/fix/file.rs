@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
         let mut texts = vec![String::new()];
         for line in original.split_inclusive(['\n', '\r']) {
             match texts.last_mut() {
-                Some(text) if !line.trim_start_matches('\u{feff}').starts_with("---") => text.push_str(line),
+                Some(text) if !starts_document(line) => text.push_str(line),
                 _ => texts.push(line.to_owned()),
             }
         }
@@ -93,7 +93,8 @@ impl<'a> Draft<'a> {
         }
         if let Some(object) = fix.creates.as_deref() {
             let style = Style::of(text.strip_prefix('\u{feff}').unwrap_or(&text), &root(&documents[at])?);
-            let is_stream = text.trim_start().starts_with('{') && style.is_json;
+            // One `---` makes all of a file YAML, where documents cannot simply follow each other.
+            let is_stream = self.parts.len() == 1 && text.trim_start().starts_with('{') && style.is_json;
             let written = match is_stream {
                 true => style.flow(object, Some(0)),
                 false => format!("---{}{}", style.newline, Style { is_json: false, ..style }.block(object, 0)),
@@ -108,16 +109,22 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Option<FileChange> {
+    /// The parts were checked one by one; joined again, they must read as the same objects.
+    pub fn finish(self) -> Result<Option<FileChange>, &'static str> {
         let holds_secret = self.parts.iter().flat_map(|part| &part.keys).any(|key| key.kind == "Secret");
-        let after: String = self.parts.into_iter().map(|part| part.text).collect();
-        (after != self.original).then(|| FileChange {
-            file: self.file.to_owned(),
-            before: self.original.to_owned(),
-            after,
-            holds_secret,
-        })
+        let after: String = self.parts.iter().map(|part| part.text.as_str()).collect();
+        if after == self.original {
+            return Ok(None);
+        }
+        let documents = self.parts.iter().flat_map(|part| read(&part.text).unwrap_or_default());
+        read_back(&after, &documents.map(|document| document.value).collect::<Vec<_>>())?;
+        Ok(Some(FileChange { file: self.file.to_owned(), before: self.original.to_owned(), after, holds_secret }))
     }
+}
+
+fn starts_document(line: &str) -> bool {
+    let rest = line.trim_start_matches('\u{feff}').strip_prefix("---");
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '#', '\r', '\n']))
 }
 
 fn read(text: &str) -> Result<Vec<Document>, &'static str> {

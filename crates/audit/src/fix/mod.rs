@@ -185,5 +185,22 @@ fn attempt_all(
     let patches =
         unwritten.into_iter().map(|(key, (object, before))| Patch::new(catalog, object, &before, &accepted[&key]));
     let patches = patches.collect();
-    (Fixes { attempts, files: drafts.into_values().filter_map(Draft::finish).collect(), patches }, accepted)
+    let files = finish(catalog, drafts, &mut attempts);
+    (Fixes { attempts, files, patches }, accepted)
+}
+
+/// A file that would not read back is left as it is, and its fixes count as skipped.
+fn finish(catalog: &Catalog<'_>, drafts: BTreeMap<&str, Draft<'_>>, attempts: &mut [Attempt]) -> Vec<FileChange> {
+    let file_of = |key: &ObjectKey| catalog.get(key)?.document?.source.file();
+    let mut files = Vec::new();
+    for (file, draft) in drafts {
+        match draft.finish() {
+            Ok(change) => files.extend(change),
+            Err(why) => attempts
+                .iter_mut()
+                .filter(|attempt| attempt.outcome == Outcome::Edited && file_of(&attempt.object) == Some(file))
+                .for_each(|attempt| attempt.outcome = Outcome::Skipped(why.to_owned())),
+        }
+    }
+    files
 }

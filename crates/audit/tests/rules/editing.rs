@@ -46,6 +46,7 @@ fn every_way_of_writing_gets_the_same_fixes() {
         ("JSON by fours", each(&|object| format!("{object:#}").lines().map(doubled).collect())),
         ("compact JSON", each(&|object| format!("{object}\n"))),
         ("JSON between separators", each(&|object| format!("---\n{object}\n"))),
+        ("JSON, then separators", each(&|object| format!("{object}\n---\n"))),
         (
             "flow YAML",
             each(&|object| format!("---\n{}\n", object.to_string().replace("\":", "\": ").replace("\"kind\"", "kind"))),

@@ -97,3 +97,15 @@ fn an_upgrade_needs_a_surge_where_pods_have_nowhere_else_to_go() {
     scenario(&lone, "--upgrade a-0 --surge 1", 0);
     assert_eq!(scenario(&lone, "--upgrade a-0 --surge 0", 1)["blocked"], "always");
 }
+
+#[test]
+fn a_budget_whose_controller_cannot_scale_an_operators_resource_blocks() {
+    let operated = deployment("db", 2).with("/apiVersion", "db.example.com/v1").with("/kind", "Cluster");
+    let cluster = |reason: &str| {
+        let conditions = json!([{"type": "DisruptionAllowed", "reason": reason}]);
+        let budget = budget("db", "maxUnavailable", 1).with("/status/conditions", conditions);
+        Snapshot::of(three_zones()).running(&operated, &["a-0", "b-0"]).and(budget)
+    };
+    cluster("SufficientPods").ask("drill --drain a-0").exits(0);
+    cluster("SyncFailed").ask("drill --drain a-0").exits(1).says("cannot tell how many pods there should be");
+}

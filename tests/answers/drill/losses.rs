@@ -139,3 +139,24 @@ fn a_scenario_that_names_nothing_is_refused() {
     cluster.ask("drill --drain a-0 --deleted").refuses(&["--deleted"]);
     cluster.blind_to("Pod").ask("drill").refuses(&["every pod", "plimsoll snapshot"]);
 }
+
+#[test]
+fn a_pod_that_its_template_pins_does_not_come_back_elsewhere() {
+    let cluster = |app: Value| Snapshot::of(three_zones()).running(&app, &["a-0"]);
+    cluster(deployment("app", 1)).ask("drill --lose a-0").exits(0);
+    for flags in ["--lose a-0", "--lose a-0 --deleted", "--upgrade a-0"] {
+        let pinned = cluster(deployment("app", 1).with_pod("nodeName", "a-0"));
+        assert_eq!(scenario(&pinned, flags, 1)["workloads"][0]["ready_after"]["max"], 0, "{flags}");
+    }
+}
+
+#[test]
+fn a_job_that_waits_for_its_pod_to_end_waits_for_a_lost_node() {
+    let template = deployment("job", 1).with_pod("restartPolicy", "Never")["spec"]["template"].take();
+    let job = object("batch/v1", "Job", "job", json!({"template": template}));
+    let cluster =
+        |policy: &str| Snapshot::of(three_zones()).running(&job.with("/spec/podReplacementPolicy", policy), &["a-0"]);
+    cluster("TerminatingOrFailed").ask("drill --lose a-0").exits(0);
+    cluster("Failed").ask("drill --lose a-0").exits(1).says("podReplacementPolicy: Failed does not replace a pod");
+    cluster("Failed").ask("drill --lose a-0 --deleted").exits(0);
+}

@@ -1,5 +1,6 @@
 mod autoscalers;
 mod bad_input;
+mod corners;
 mod live;
 mod output;
 mod production;

@@ -13,6 +13,7 @@ use super::{Answer, Edit, list, object, plimsoll};
 pub struct Snapshot {
     items: Vec<Value>,
     kinds: Vec<&'static str>,
+    version: &'static str,
     folder: TempDir,
 }
 
@@ -25,12 +26,16 @@ impl Snapshot {
         );
         items.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}}));
         let kinds = [live::collect::TWIN_KINDS, &["ConfigMap", "Secret"]].concat();
-        Self { items, kinds, folder: tempfile::tempdir().unwrap() }
+        Self { items, kinds, version: "v1.34.3", folder: tempfile::tempdir().unwrap() }
     }
 
     pub fn and(mut self, object: Value) -> Self {
         self.items.push(object);
         self
+    }
+
+    pub fn version(self, version: &'static str) -> Self {
+        Self { version, ..self }
     }
 
     /// As if this kind could not be read.
@@ -95,7 +100,7 @@ impl Snapshot {
     /// Runs a command, whose words are split at spaces, against it.
     pub fn ask(&self, command: &str) -> Answer {
         let header =
-            json!({"format": 1, "kubernetes": "v1.34.3", "taken": "2025-01-06T09:00:00Z", "kinds": self.kinds});
+            json!({"format": 1, "kubernetes": self.version, "taken": "2025-01-06T09:00:00Z", "kinds": self.kinds});
         let whole = json!({"apiVersion": "v1", "kind": "List", "plimsoll": header, "items": self.items});
         fs::write(self.folder().join("cluster.json"), whole.to_string()).unwrap();
         plimsoll(self.folder(), &command.split(' ').chain(["--snapshot", "cluster.json"]).collect::<Vec<_>>())

@@ -18,6 +18,11 @@ views! {
     pub struct DisruptionBudget {
         pub metadata: Meta,
         pub spec: DisruptionBudgetSpec,
+        pub status: DisruptionBudgetStatus,
+    }
+
+    pub struct DisruptionBudgetStatus {
+        pub conditions: Vec<super::Condition>,
     }
 
     pub struct DisruptionBudgetSpec {

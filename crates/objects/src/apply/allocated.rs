@@ -23,13 +23,27 @@ pub fn settle(before: Option<&Value>, after: &mut Value, snapshot: &Snapshot) {
     }
 }
 
-/// Drops a StatefulSet's `maxUnavailable` where its feature gate is off by default. Returns whether it did.
-pub fn drop_gated(before: Option<&Value>, after: &mut Value) -> bool {
-    const ROLLING: &str = "/spec/updateStrategy/rollingUpdate";
-    let is_on = before.and_then(|before| before.pointer(ROLLING)?.get("maxUnavailable")).is_some();
-    ObjectKey::of(after).qualified_kind() == "StatefulSet.apps"
-        && !is_on
-        && remove(after, ROLLING, "maxUnavailable").is_some()
+/// A field that the API server drops while its feature gate is off, and what follows from that.
+pub type Dropped = (FieldPath, &'static str);
+
+/// Drops the fields whose gates are off by default in Kubernetes 1.`minor`, unless the live object shows them to be on.
+pub fn drop_gated(before: Option<&Value>, after: &mut Value, minor: u32) -> Vec<Dropped> {
+    let kind = ObjectKey::of(after).qualified_kind();
+    let unavailable = (kind == "StatefulSet.apps").then_some((
+        "spec.updateStrategy.rollingUpdate",
+        "maxUnavailable",
+        "the API server drops a StatefulSet's maxUnavailable unless a feature gate is on, so pods are replaced one at \
+         a time",
+    ));
+    let resources = super::validate::pod_spec_path(&kind).filter(|_| minor < 34).map(|spec| {
+        (spec, "resources", "before 1.34, the API server drops a pod's own resources unless a feature gate is on")
+    });
+    let drop = |(parent, key, effect): (&str, &str, &'static str)| {
+        let field = FieldPath::dotted(parent).key(key);
+        let is_on = before.and_then(|before| field.get(before)).is_some();
+        (!is_on && remove(after, &format!("/{}", parent.replace('.', "/")), key).is_some()).then_some((field, effect))
+    };
+    unavailable.into_iter().chain(resources).filter_map(drop).collect()
 }
 
 fn keep(before: &Value, after: &mut Value, under: &[&str], keys: &[&str]) {

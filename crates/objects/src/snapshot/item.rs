@@ -37,6 +37,11 @@ impl Stored {
         value
     }
 
+    /// Whether its JSON holds this text, which is far quicker to ask than to parse it.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.json.contains(text)
+    }
+
     /// Reads a typed view. The error names the object and the field.
     pub fn view<T: DeserializeOwned>(&self) -> Result<T, String> {
         view_of(&self.json).map_err(|cause| describe(self.kind, &self.metadata, &cause))

@@ -11,7 +11,33 @@ const PRIORITY: &str = "PriorityClass.scheduling.k8s.io";
 const BUILT_IN: [(&str, i32); 2] =
     [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
+const PREEMPTS: &str = "PreemptLowerPriority";
+
+/// A template may state a priority and a preemption policy only as its class has them.
 pub fn apply_priority(scene: &Scene<'_>, spec: &mut PodSpec) -> Option<Refusal> {
+    let (priority, policy) = (spec.priority, spec.preemption_policy.take());
+    let missing = resolve_priority(scene, spec);
+    if missing.is_some() || !scene.twin.snapshot.header.has_all(PRIORITY) {
+        spec.preemption_policy = spec.preemption_policy.or(policy);
+        return missing;
+    }
+    let refusal = |what: &str, stated: String, computed: String, field| {
+        let message = format!(
+            "the {what} ({stated}) must not be provided in pod spec; priority admission controller computed {computed} \
+             from the given PriorityClass name"
+        );
+        (stated != computed).then(|| Refusal::new(message, field, None))
+    };
+    let computed_policy = spec.preemption_policy.map_or(PREEMPTS, |policy| policy.as_str()).to_owned();
+    let of_priority = priority.zip(spec.priority).and_then(|(stated, computed)| {
+        refusal("integer value of priority", stated.to_string(), computed.to_string(), "spec.priority")
+    });
+    of_priority.or_else(|| {
+        refusal("string value of PreemptionPolicy", policy?.to_string(), computed_policy, "spec.preemptionPolicy")
+    })
+}
+
+fn resolve_priority(scene: &Scene<'_>, spec: &mut PodSpec) -> Option<Refusal> {
     let wanted = spec.priority_class_name;
     let key = ObjectKey::new(PRIORITY, "", &wanted);
     let class = if wanted.is_empty() {

@@ -24,6 +24,19 @@ pub fn fill(spec: &mut PodSpec) {
     }
 }
 
+/// With `hostNetwork`, ports that a template may repeat become host ports, which a pod may not.
+pub fn repeated_host_port(spec: &PodSpec) -> Option<Refusal> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    spec.containers.iter().enumerate().find_map(|(at, container)| {
+        container.ports.iter().enumerate().filter(|(_, port)| port.host_port > 0).find_map(|(index, port)| {
+            let protocol = if port.protocol.is_empty() { "TCP" } else { port.protocol.as_str() };
+            let repeated = seen.replace(format!("{protocol}/{}/{}", port.host_ip, port.host_port))?;
+            let field = FieldPath::dotted("spec.containers").index(at).key("ports").index(index);
+            Some(Refusal { message: format!("{field}.hostPort: Duplicate value: {repeated:?}"), field, object: None })
+        })
+    })
+}
+
 fn toleration(condition: &str, effect: Effect, toleration_seconds: Option<i64>) -> Toleration {
     let key = name(&format!("node.kubernetes.io/{condition}"));
     Toleration { key, operator: name("Exists"), value: Name::default(), effect, toleration_seconds }

@@ -1,6 +1,6 @@
 //! The LimitRanger admission plugin.
 
-use objects::api::{Container, LimitRange, LimitRangeItem, PodSpec, ResourceList, Resources};
+use objects::api::{ClaimSpec, Container, LimitRange, LimitRangeItem, PodSpec, ResourceList, Resources};
 use objects::{FieldPath, Name, ObjectKey, Quantity};
 
 use super::Refusal;
@@ -72,6 +72,50 @@ pub fn check(ranges: &[LimitRange], spec: &PodSpec) -> Option<Refusal> {
         let message = if let [only] = words[..] { only.to_owned() } else { format!("[{}]", words.join(", ")) };
         Some(Refusal { message, field: found.first()?.0.clone(), object: Some(key(range)) })
     })
+}
+
+pub fn check_claim(scene: &Scene<'_>, claim: &ObjectKey, spec: &ClaimSpec) -> Option<Refusal> {
+    let size = spec.resources.requests.find("storage")?;
+    of_namespace(scene, claim.namespace).iter().find_map(|range| {
+        let mut items = range.spec.limits.iter().filter(|item| item.kind == "PersistentVolumeClaim");
+        let (side, bound) = items.find_map(|item| {
+            let under = item.min.find("storage").filter(|least| size < *least).map(|least| ("minimum", least));
+            under.or(item.max.find("storage").filter(|most| size > *most).map(|most| ("maximum", most)))
+        })?;
+        let message = format!(
+            "persistentvolumeclaims \"{}\" is forbidden: {side} storage usage per PersistentVolumeClaim is {bound}, but \
+             request is {size}",
+            claim.name
+        );
+        Some(Refusal::new(message, "spec.volumes", Some(key(range))))
+    })
+}
+
+/// Defaults can also take the containers past the pod's own requests and limits.
+pub fn over_pod_level(ranges: &[LimitRange], spec: &PodSpec) -> Option<Refusal> {
+    let (own, none) = (&spec.resources, ResourceList::default());
+    if own.requests.is_empty() {
+        return None;
+    }
+    let bare = PodSpec { resources: Resources::default(), overhead: ResourceList::default(), ..spec.clone() };
+    let asked = pod_total(&bare, |resources| &resources.requests, &none);
+    let short = own.requests.iter().find_map(|(resource, request)| {
+        let total = asked.get(resource).filter(|total| *total > request)?;
+        Some(format!(
+            "spec.resources.requests[{resource}]: Invalid value: \"{request}\": must be greater than or equal to \
+             aggregate container requests of {total}"
+        ))
+    });
+    let over = spec.containers.iter().enumerate().find_map(|(at, container)| {
+        container.resources.limits.iter().find_map(|(resource, limit)| {
+            let most = own.limits.get(resource).filter(|most| limit > *most)?;
+            Some(format!(
+                "spec.resources.containers[{at}][{resource}].limits: Invalid value: \"{limit}\": must be less than or \
+                 equal to pod limits of {most}"
+            ))
+        })
+    });
+    Some(Refusal::new(short.or(over)?, "spec.resources", ranges.first().map(key)))
 }
 
 fn whole_pod(spec: &PodSpec) -> Resources {

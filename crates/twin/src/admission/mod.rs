@@ -8,6 +8,7 @@ mod limit_range;
 pub mod pod_security;
 pub(crate) mod quota;
 mod references;
+mod usage;
 
 use std::sync::Arc;
 
@@ -15,8 +16,10 @@ use objects::api::{self, Labels, PodSpec, PodTemplate};
 use objects::{FieldPath, ObjectKey};
 use serde_json::Value;
 
+pub(crate) use defaults::merge_label_keys;
 pub(crate) use images::invalid_image;
 pub(crate) use injection::Injection;
+pub(crate) use limit_range::check_claim;
 pub(crate) use references::{missing_references, needed_objects};
 
 use crate::model::{Class, Scene};
@@ -33,7 +36,7 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
-    fn new(message: String, field: &str, object: Option<ObjectKey>) -> Self {
+    pub fn new(message: String, field: &str, object: Option<ObjectKey>) -> Self {
         Self { message, field: FieldPath::dotted(field), object }
     }
 }
@@ -75,6 +78,8 @@ pub(crate) fn admit(scene: &Scene<'_>, pod: Submission<'_>) -> Admitted {
     defaults::add_eviction_tolerations(&mut spec);
     let no_runtime = classes::apply_runtime(scene, &mut spec);
     pod.injection.apply(pod.template, &mut labels, &mut spec);
+    // The built-in plugins run again after a webhook has changed the pod.
+    limit_range::fill(&ranges, &mut spec);
     let repeated_key = defaults::merge_label_keys(&mut spec, &labels, scene.version().0);
 
     let name = format!("{}{}", pod.owner.name, if pod.controller.is_some() { "-(new)" } else { "" });
@@ -83,9 +88,17 @@ pub(crate) fn admit(scene: &Scene<'_>, pod: Submission<'_>) -> Admitted {
     let refusal = (unreadable.map(invalid))
         .or(no_account.or(no_priority).or(no_runtime).map(forbidden))
         .or_else(|| limit_range::request_over_limit(&ranges, &spec).or(repeated_key).map(invalid))
+        .or_else(|| limit_range::over_pod_level(&ranges, &spec).or(defaults::repeated_host_port(&spec)).map(invalid))
         .or_else(|| images::padded_image(pod.template).map(invalid))
         .or_else(|| limit_range::check(&ranges, &spec).or_else(|| check_security(scene, pod)).map(forbidden));
     Admitted { class: Class::new(pod.owner, pod.controller, labels, Arc::new(spec)), refusal }
+}
+
+/// What a DaemonSet's controller chooses nodes by. It knows nothing of what admission will add.
+pub(crate) fn daemon_spec(template: &Value) -> PodSpec {
+    let mut spec = api::view(&template["spec"]).unwrap_or_default();
+    defaults::add_daemon_tolerations(&mut spec);
+    spec
 }
 
 fn check_service_account(scene: &Scene<'_>, owner: ObjectKey, spec: &PodSpec, template: &Value) -> Option<Refusal> {

@@ -1,10 +1,11 @@
-//! The ResourceQuota admission plugin, for pods and for the claims that a StatefulSet makes with them.
+//! The ResourceQuota admission plugin, for pods, the claims that are made with them, and the objects of a change.
 
 use objects::api::{Claim, Operator, PodSpec, ResourceList, ResourceQuota, ScopeRequirement};
+use objects::change::Edit;
 use objects::{FieldPath, Name, ObjectKey, Quantity, name};
 
-use super::Refusal;
-use crate::model::{Class, Scene, pod_total};
+use super::{Refusal, limit_range, usage};
+use crate::model::{Class, Scene};
 
 #[derive(Debug)]
 pub struct Quota {
@@ -21,7 +22,7 @@ pub struct Charges {
     pub of_pod: Vec<Charge>,
     /// For claims that are made with it, and outlive it.
     pub of_claims: Vec<Charge>,
-    /// A quota counts something that the pod leaves unstated.
+    /// A quota counts something that the pod leaves unstated, or a limit range refuses one of its claims.
     pub refusal: Option<Refusal>,
 }
 
@@ -55,6 +56,16 @@ pub fn of_namespace(scene: &Scene<'_>, namespace: Name) -> Vec<Quota> {
     scene.world.list("ResourceQuota", &namespace).into_iter().map(build).collect()
 }
 
+/// The tightest quota on how many objects of a kind there may be, as the charge for one more.
+pub fn on_count(scene: &Scene<'_>, kind: &str, namespace: Name) -> Option<Charge> {
+    let line = name(&format!("count/{}", usage::resource_of(&ObjectKey::new(kind, "", ""))));
+    let one_more = ResourceList::from_iter([(line, Quantity::from_units(1))]);
+    let present = Quantity::from_units(scene.twin.snapshot.all_in(kind, &namespace).len() as i64);
+    let quotas = scene.quotas(namespace);
+    let all = quotas.iter().filter(|quota| quota.scopes.is_empty()).flat_map(|quota| quota.charges(&one_more));
+    all.map(|charge| Charge { used: charge.used.max(present), ..charge }).min_by_key(|charge| charge.hard - charge.used)
+}
+
 impl Quota {
     /// The status lags, and a new quota has none, so what can be counted is.
     fn recount(&mut self, scene: &Scene<'_>) {
@@ -63,15 +74,15 @@ impl Quota {
         if snapshot.header.has_all_in("Pod", &namespace) {
             for pod in snapshot.pods_in(&namespace).iter().filter(|pod| self.covers(&pod.spec)) {
                 let is_free = pod.is_finished() || scene.twin.is_overdue(pod);
-                let mut usage = pod_usage(&pod.spec);
-                usage.retain(|resource, _| !is_free || resource == "count/pods");
-                counted.merge(&usage, |a, b| a + b);
+                let mut taken = usage::of_pod(&pod.spec);
+                taken.retain(|resource, _| !is_free || resource == "count/pods");
+                counted.merge(&taken, |a, b| a + b);
             }
-            self.used.retain(|resource, _| !is_of_pods(&resource));
+            self.used.retain(|resource, _| !usage::is_of_pods(&resource));
         }
         if self.scopes.is_empty() && snapshot.header.has_all_in("PersistentVolumeClaim", &namespace) {
             for claim in scene.world.list::<Claim>("PersistentVolumeClaim", &namespace) {
-                counted.merge(&claim_usage(&claim), |a, b| a + b);
+                counted.merge(&usage::of_claim(scene, &claim), |a, b| a + b);
             }
         }
         self.used.merge(&counted, |_, counted| counted);
@@ -133,54 +144,29 @@ fn is_best_effort(spec: &PodSpec) -> bool {
     !amounts.any(|(resource, amount)| (resource == "cpu" || resource == "memory") && !amount.is_zero())
 }
 
-fn is_of_pods(resource: &str) -> bool {
-    matches!(resource, "pods" | "count/pods" | "cpu" | "memory" | "ephemeral-storage")
-        || resource != "requests.storage"
-            && ["requests.", "limits.", "hugepages-"].iter().any(|start| resource.starts_with(start))
-}
-
-fn pod_usage(spec: &PodSpec) -> ResourceList {
-    let (one, none) = (Quantity::from_units(1), ResourceList::default());
-    let mut usage: ResourceList = [(name("pods"), one), (name("count/pods"), one)].into_iter().collect();
-    for (resource, amount) in pod_total(spec, |resources| &resources.requests, &none).iter() {
-        usage.insert(name(&format!("requests.{resource}")), amount);
-        if !resource.contains('/') {
-            usage.insert(resource, amount);
-        }
-    }
-    // Overhead adds to the limits that there are, and makes none.
-    let mut limits = pod_total(spec, |resources| &resources.limits, &none);
-    limits.retain(|resource, amount| !resource.contains('/') && Some(amount) != spec.overhead.get(resource));
-    limits.iter().for_each(|(resource, amount)| usage.insert(name(&format!("limits.{resource}")), amount));
-    usage
-}
-
-pub fn claim_usage(claim: &Claim) -> ResourceList {
-    let (one, size) = (Quantity::from_units(1), claim.spec.resources.requests.find("storage").unwrap_or_default());
-    let of_class = claim.spec.storage_class_name.map(|class| format!("{class}.storageclass.storage.k8s.io/"));
-    let lines = |prefix: String| {
-        [(name(&format!("{prefix}persistentvolumeclaims")), one), (name(&format!("{prefix}requests.storage")), size)]
-    };
-    of_class
-        .into_iter()
-        .chain([String::new()])
-        .flat_map(lines)
-        .chain([(name("count/persistentvolumeclaims"), one)])
-        .collect()
-}
-
 impl Charges {
     pub fn of(scene: &Scene<'_>, class: &Class) -> Self {
-        let mut charges = Self::default();
+        let key = |claim: &Name| ObjectKey::new("PersistentVolumeClaim", &class.namespace, claim);
+        let promised: Vec<_> =
+            class.claims.iter().filter_map(|claim| Some((*claim, scene.promised_claim(&key(claim))?))).collect();
+        let ephemeral = class.spec.volumes.iter().filter_map(|volume| {
+            let spec = volume.ephemeral.as_ref()?.volume_claim_template.spec.clone();
+            Some((name(&format!("{}-(new)-{}", class.owner.name, volume.name)), Claim { spec, ..Claim::default() }))
+        });
+        let ephemeral: Vec<_> = ephemeral.collect();
+        let out_of_range = |(claim, made): &(Name, Claim)| limit_range::check_claim(scene, &key(claim), &made.spec);
+        let mut charges = Self { refusal: promised.iter().chain(&ephemeral).find_map(out_of_range), ..Self::default() };
+        let total = |claims: &[(Name, Claim)]| {
+            let mut total = ResourceList::default();
+            claims.iter().for_each(|(_, claim)| total.merge(&usage::of_claim(scene, claim), |a, b| a + b));
+            total
+        };
         for quota in scene.quotas(class.namespace).iter().filter(|quota| quota.covers(&class.spec)) {
-            charges.of_pod.extend(quota.charges(&pod_usage(&class.spec)));
-            let promised =
-                |claim: &Name| scene.promised_claim(&ObjectKey::new("PersistentVolumeClaim", &class.namespace, claim));
-            let mut claimed = ResourceList::default();
-            for claim in class.claims.iter().filter_map(promised).filter(|_| quota.scopes.is_empty()) {
-                claimed.merge(&claim_usage(&claim), |a, b| a + b);
+            charges.of_pod.extend(quota.charges(&usage::of_pod(&class.spec)));
+            if quota.scopes.is_empty() {
+                charges.of_pod.extend(quota.charges(&total(&ephemeral)));
+                charges.of_claims.extend(quota.charges(&total(&promised)));
             }
-            charges.of_claims.extend(quota.charges(&claimed));
             if let (None, Some(why)) = (&charges.refusal, quota.unstated(&class.spec)) {
                 charges.refusal = Some(forbidden(class, why, quota.key));
             }
@@ -227,35 +213,37 @@ impl Ledger {
         charges.refusal.is_none() && !charges.all().any(|charge| self.is_over(charge))
     }
 
-    /// Books an object that is not a pod, or says why a quota refuses it.
-    pub fn charge_object<'a>(
+    /// Books what an edit adds to an object that is not a pod, or says why a quota refuses it.
+    pub fn charge_edit<'a>(
         &mut self,
+        scene: &Scene<'_>,
         quotas: impl Iterator<Item = &'a Quota>,
-        key: &ObjectKey,
-        object: &serde_json::Value,
+        edit: &Edit,
     ) -> Option<String> {
-        let kind = key.kind.to_lowercase();
-        let plural = match kind.strip_suffix('y') {
-            Some(stem) => format!("{stem}ies"),
-            None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
-        };
-        let resource = objects::key::qualify(&plural, &key.group);
-        let balancers = (object["spec"]["type"] == "LoadBalancer").then(|| format!("{plural}.loadbalancers"));
-        let lines = [format!("count/{resource}"), resource.to_string()].into_iter().chain(balancers);
-        let mut usage: ResourceList = lines.map(|line| (name(&line), Quantity::from_units(1))).collect();
-        if let Some(claim) = (key.kind == "PersistentVolumeClaim").then(|| objects::api::view(object).ok()).flatten() {
-            usage = claim_usage(&claim);
+        let mut added = usage::of_object(scene, &edit.key, edit.after.as_ref()?);
+        for (line, held) in
+            edit.before.iter().flat_map(|before| Vec::from_iter(usage::of_object(scene, &edit.key, before).iter()))
+        {
+            added.insert(line, added.get(line).unwrap_or_default() - held);
         }
-        let of_claims =
-            quotas.filter(|quota| quota.scopes.is_empty()).flat_map(|quota| quota.charges(&usage)).collect();
+        let all = quotas.filter(|quota| quota.scopes.is_empty()).flat_map(|quota| quota.charges(&added));
+        let (freed, of_claims): (Vec<_>, _) = all.partition(|charge| charge.amount.is_negative());
         let charges = Charges { of_claims, ..Charges::default() };
-        let refusal = self.excess(&charges).map(|(why, _)| format!("{resource} \"{}\" is forbidden: {why}", key.name));
-        self.book(charges.all(), refusal.is_none().into());
-        refusal
+        let refusal = self.excess(&charges);
+        self.book(charges.all().chain(&freed), refusal.is_none().into());
+        refusal.map(|(why, _)| format!("{} \"{}\" is forbidden: {why}", usage::resource_of(&edit.key), edit.key.name))
     }
 
     pub fn refusal(&self, class: &Class, charges: &Charges) -> Option<Refusal> {
-        charges.refusal.clone().or_else(|| self.excess(charges).map(|(why, quota)| forbidden(class, why, quota)))
+        let of_excess = |(why, quota)| {
+            if !charges.all().filter(|charge| self.is_over(charge)).all(|charge| usage::is_of_claims(&charge.resource))
+            {
+                return forbidden(class, why, quota);
+            }
+            let message = format!("a claim for a pod of {} is forbidden: {why}", class.owner.name);
+            Refusal::new(message, "spec.volumes", Some(quota))
+        };
+        charges.refusal.clone().or_else(|| self.excess(charges).map(of_excess))
     }
 
     fn excess(&self, charges: &Charges) -> Option<(String, ObjectKey)> {

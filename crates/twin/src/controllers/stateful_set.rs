@@ -1,4 +1,4 @@
-//! The StatefulSet controller. It has two revisions here: whatever is outdated, and the update.
+//! The StatefulSet controller.
 
 use std::ops::Range;
 
@@ -13,6 +13,8 @@ pub struct StatefulSet {
     pub partition: u32,
     pub is_ordered: bool,
     pub is_on_delete: bool,
+    /// `type: RollingUpdate` with no `rollingUpdate`, to which the API server gives no default.
+    pub lacks_partition: bool,
     /// The revision at which pods below the partition are created.
     pub current: u16,
 }
@@ -22,6 +24,23 @@ fn is_healthy(pods: &[Member]) -> bool {
 }
 
 impl StatefulSet {
+    /// Its revisions in a plan: the last that completed, any that were begun since, and the one that it is heading for.
+    pub const CURRENT: u16 = 0;
+    pub const ABANDONED: u16 = 1;
+    pub const UPDATE: u16 = 2;
+
+    /// With no partition, as many ordinals are created at the current revision as it has pods.
+    pub fn implied_partition(&self, end: u32, pods: &[Member]) -> u32 {
+        // In parallel, the pods past the end are the first to be deleted.
+        let counts = |pod: &&Member| {
+            pod.revision == Self::CURRENT
+                && pod.is_active()
+                && (self.is_ordered || (self.first..end).contains(&pod.slot))
+        };
+        let count = if self.lacks_partition { pods.iter().filter(counts).count() as u32 } else { 0 };
+        self.first.saturating_add(count).min(end)
+    }
+
     pub fn ordinals(&self, unit: &Unit) -> Range<u32> {
         self.first..self.first.saturating_add(unit.desired)
     }
@@ -43,7 +62,12 @@ impl StatefulSet {
     pub(super) fn births(&self, unit: &Unit, flock: &Flock) -> Vec<(Birth, u32)> {
         let unhealthy = flock.by_slot(self.ordinals(unit)).filter(|(.., pods)| !is_healthy(pods));
         let reached = unhealthy.take(if self.is_ordered { 1 } else { usize::MAX });
-        reached.filter(|(.., pods)| pods.is_empty()).filter_map(|(ordinal, ..)| self.birth(unit, ordinal)).collect()
+        let boundary = self.implied_partition(self.ordinals(unit).end, &flock.pods);
+        let birth = |ordinal| {
+            let old = unit.birth(Self::CURRENT, ordinal).filter(|_| ordinal < boundary);
+            old.map(|birth| (birth, 1)).or_else(|| self.birth(unit, ordinal))
+        };
+        reached.filter(|(.., pods)| pods.is_empty()).filter_map(|(ordinal, ..)| birth(ordinal)).collect()
     }
 
     pub(super) fn deletions(&self, unit: &Unit, flock: &Flock) -> Vec<Decision> {
@@ -76,6 +100,11 @@ impl StatefulSet {
     pub(super) fn arrivals(&self, unit: &Unit) -> Vec<(Birth, u32)> {
         let stays = |pods: &[Member]| pods.first().is_some_and(|pod| pod.is_active() && unit.keeps(pod));
         let replaced = unit.flock.by_slot(self.ordinals(unit)).filter(|(.., pods)| !stays(pods));
-        replaced.filter_map(|(ordinal, ..)| self.birth(unit, ordinal)).collect()
+        let births = |(ordinal, _, pods): (u32, usize, &[Member])| {
+            let may_return = self.lacks_partition && !pods.iter().any(Member::is_active);
+            let old = unit.birth(Self::CURRENT, ordinal).filter(|_| may_return);
+            old.map(|birth| (birth, 1)).into_iter().chain(self.birth(unit, ordinal))
+        };
+        replaced.flat_map(births).collect()
     }
 }

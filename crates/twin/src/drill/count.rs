@@ -253,7 +253,10 @@ pub fn stranded_problem(case: &Case<'_>, pods: &[Resident]) -> Option<Problem> {
         }
         (_, Some(_)) => (
             format!("{who} {} Terminating on the lost node", verb(pods.len(), "stays", "stay")),
-            "a StatefulSet does not replace a pod until it is gone: the node must return, be deleted or be tainted out-of-service",
+            &*format!(
+                "{} does not replace a pod until it is gone: the node must return, be deleted or be tainted out-of-service",
+                if class.awaits_exit { "a Job with podReplacementPolicy: Failed" } else { "a StatefulSet" }
+            ),
         ),
         (_, None) if crate::units::patience(&class.spec).is_none() => (
             format!("{who} {} never evicted", verb(pods.len(), "is", "are")),

@@ -228,11 +228,10 @@ impl Viewer<'_> {
                 }
             }
             None => {
-                let (mount, _) = volume_binding::awaited(self.scene, self.board, self.id).next()?;
-                format!(
-                    "the claim {} has no volume: no StorageClass provisions one, and no free volume matches",
-                    mount.claim
-                )
+                let (mount, supply) = volume_binding::awaited(self.scene, self.board, self.id).next()?;
+                let why =
+                    supply.mismatch.as_deref().unwrap_or("no StorageClass provisions one, and no free volume matches");
+                format!("the claim {} has no volume: {why}", mount.claim)
             }
         };
         Some(self.obstacle(message, &[], &[], FieldPath::dotted("spec.volumes")))

@@ -41,9 +41,10 @@ impl Budget {
 pub(super) fn of_namespace(scene: &Scene<'_>, namespace: Name) -> Vec<Arc<Budget>> {
     const KIND: &str = "PodDisruptionBudget.policy";
     scene.world.has_all_for("disruption budgets", KIND, namespace);
-    let build = |DisruptionBudget { metadata, spec }| {
+    let build = |DisruptionBudget { metadata, spec, status }| {
         let classes = scene.select(Some(namespace), &spec.selector?.requirements());
-        let expected = || expected_pods(scene, &classes).filter(|expected| *expected > 0);
+        let has_failed = status.conditions.iter().any(|condition| condition.reason == "SyncFailed");
+        let expected = || expected_pods(scene, &classes, has_failed).filter(|expected| *expected > 0);
         let (required, rule) = match (spec.max_unavailable, spec.min_available) {
             (Some(most), _) => {
                 (expected().map(|all| all.saturating_sub(most.rounded_up(all))), format!("maxUnavailable {most}"))
@@ -64,12 +65,14 @@ pub(super) fn of_namespace(scene: &Scene<'_>, namespace: Name) -> Vec<Arc<Budget
     scene.world.list(KIND, &namespace).into_iter().filter_map(build).collect()
 }
 
-/// The owners' summed scale, or `None` when one of them has no scale.
-fn expected_pods(scene: &Scene<'_>, classes: &[ClassId]) -> Option<u32> {
+/// The owners' summed scale, or `None` when one of them has no scale. Only the controller's failure tells that of an
+/// operator's resource.
+fn expected_pods(scene: &Scene<'_>, classes: &[ClassId], has_failed: bool) -> Option<u32> {
     let managed = classes.iter().map(|class| scene.class(*class)).filter(|class| class.controller.is_some());
     let owners: BTreeSet<_> = managed.map(|class| class.owner).collect();
     let scale = |owner: &ObjectKey| match owner.kind.as_str() {
         "DaemonSet" | "Job" | "Pod" => None,
+        _ if has_failed && super::is_custom(owner) => None,
         _ => Some(scene.scale_of(owner)),
     };
     owners.iter().map(scale).try_fold(0u32, |sum, scale| Some(sum.saturating_add(scale?)))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use objects::api::{Labels, Operator, Pod, PodSpec, Port, Requirement};
+use objects::api::{Labels, Operator, Pod, PodSpec, Port, Requirement, Workload};
 use objects::{Name, ObjectKey, Snapshot, name};
 use rustc_hash::FxHashMap;
 
@@ -33,6 +33,8 @@ pub struct Class {
     pub controller_selector: Option<Vec<Requirement>>,
     /// A DaemonSet's pod or a static one: it belongs to its node.
     pub is_daemon: bool,
+    /// Its Job makes no pod in the place of one that is terminating.
+    pub awaits_exit: bool,
     pub demand: Demand,
     pub priority: i32,
     pub host_ports: Vec<Port>,
@@ -54,6 +56,7 @@ impl Class {
             controller,
             controller_selector: None,
             is_daemon: controller.is_some_and(|maker| maker.kind == "DaemonSet" || maker.kind == "Node"),
+            awaits_exit: false,
             demand: Demand::of(&spec),
             priority: spec.priority.unwrap_or(0),
             host_ports: lasting
@@ -74,13 +77,24 @@ impl Class {
             Some(maker) if maker.kind != "Node" => maker,
             _ => ObjectKey::new("Pod", &namespace, &pod.name()),
         };
-        Self::new(owner, controller, pod.metadata.labels.clone(), Arc::clone(&pod.spec))
+        let mut class = Self::new(owner, controller, pod.metadata.labels.clone(), Arc::clone(&pod.spec));
+        // A pod does not show whether its template chose its node, nor when it is replaced.
+        let maker = controller.filter(|_| !class.is_daemon).and_then(|maker| snapshot.get(&maker));
+        let maker = maker.filter(|maker| maker.kind == "Job" || maker.mentions("\"nodeName\""));
+        if let Some(Workload { spec, .. }) = maker.and_then(|maker| maker.view().ok()) {
+            class.awaits_exit = spec.pod_replacement_policy == "Failed";
+            if pod.node.is_some() && spec.template.spec.node_name == pod.node {
+                Arc::make_mut(&mut class.spec).node_name = pod.node;
+            }
+        }
+        class
     }
 
     pub fn replacement(&self) -> Replacement {
         match self.controller.map(|maker| maker.kind.as_str()) {
             None | Some("Node") => Replacement::Never,
             Some("StatefulSet" | "DaemonSet") => Replacement::WhenGone,
+            Some(_) if self.awaits_exit => Replacement::WhenGone,
             Some(_) => Replacement::AtOnce,
         }
     }

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use objects::FieldPath;
 use objects::change::{Change, Edit, Rejection};
+use objects::{FieldPath, api};
 use serde_json::Value;
 
 use super::remedies::Lead;
 use super::{Displaced, Plan, Verdict, WorkloadPlan, custom, notes, workload};
 use crate::admission::quota::Ledger;
-use crate::admission::{Injection, Refusal};
+use crate::admission::{self, Injection, Refusal};
 use crate::autoscale::Supply;
 use crate::controllers::Unit;
 use crate::explore::{self, Budget, Findings};
@@ -141,7 +141,7 @@ pub fn examine(question: Question<'_>, supply: &Supply) -> Examined {
         verdict: workloads.iter().map(|workload| workload.verdict).fold(of_runs, Ord::max),
         evidence: findings.evidence,
         workloads,
-        rejections: setting.rejections.iter().cloned().chain(over_quota(&setting.scene, &stage.edits)).collect(),
+        rejections: setting.rejections.iter().cloned().chain(inadmissible(&setting.scene, &stage.edits)).collect(),
         notes,
         displaced: displaced(question.twin, &findings),
         nodes_needed: supply.describe(&findings.grown),
@@ -169,15 +169,22 @@ fn displaced(twin: &Twin<'_>, findings: &Findings) -> Vec<Displaced> {
     findings.preempted.iter().filter_map(describe).collect()
 }
 
-/// The new objects, pods aside, for which a quota has no room.
-fn over_quota(scene: &Scene<'_>, edits: &[Edit]) -> Vec<Rejection> {
+/// The objects, pods aside, that a quota has no room for or that a limit range refuses.
+fn inadmissible(scene: &Scene<'_>, edits: &[Edit]) -> Vec<Rejection> {
     let (before, mut ledger) = (Scene::unchanged(scene.twin), Ledger::default());
-    let created = edits.iter().filter(|edit| edit.key.kind != "Pod" && before.world.exists(&edit.key) == Some(false));
+    let is_known = |edit: &&Edit| before.world.exists(&edit.key) == Some(edit.before.is_some());
+    let judged = edits.iter().filter(|edit| edit.key.kind != "Pod" && !edit.key.namespace.is_empty()).filter(is_known);
+    let out_of_range = |edit: &Edit| {
+        let spec = &edit.after.as_ref().filter(|_| edit.key.kind == "PersistentVolumeClaim")?["spec"];
+        let is_resized = edit.before.as_ref().is_none_or(|live| live["spec"]["resources"] != spec["resources"]);
+        let refusal = admission::check_claim(&before, &edit.key, &api::view(spec).ok().filter(|_| is_resized)?)?;
+        (!scene.world.is_edited(&refusal.object?)).then_some(refusal.message)
+    };
     let refuse = |edit: &Edit| {
         let quotas = before.quotas(edit.key.namespace);
         let unedited = quotas.iter().filter(|quota| !scene.world.is_edited(&quota.key));
-        let message = ledger.charge_object(unedited, &edit.key, edit.after.as_ref()?)?;
+        let message = out_of_range(edit).or_else(|| ledger.charge_edit(&before, unedited, edit))?;
         Some(Rejection { object: Some(edit.key), message, location: edit.source.locate(&FieldPath::default()) })
     };
-    created.filter(|edit| !edit.key.namespace.is_empty()).filter_map(refuse).collect()
+    judged.filter_map(refuse).collect()
 }

@@ -16,7 +16,7 @@ pub use plugins::node_resources::{ResourceCache, shortages};
 pub use plugins::node_rules::{NodeRules, NodeRulesKey, untolerated};
 pub use plugins::topology_spread::Spread;
 pub use plugins::volume_limits::AttachLimits;
-pub use plugins::volumes::{Mount, Mounts, Need};
+pub use plugins::volumes::{Mount, Mounts, Need, default_storage_class};
 pub use plugins::{node_ports, volume_binding};
 pub use profile::Profile;
 pub use reason::{Diagnosis, Reason};

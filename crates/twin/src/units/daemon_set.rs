@@ -8,9 +8,9 @@ use super::{Builder, daemon_slot, flock_of, labels};
 use crate::controllers::{Controller, DaemonSet, NO_SLOT, Revision, Unit};
 
 impl Builder<'_, '_> {
-    pub(super) fn daemon_set(&mut self, workload: &Workload) -> Unit {
+    pub(super) fn daemon_set(&mut self, workload: &Workload) -> Result<Unit, String> {
         let (key, strategy, nodes) = (self.order.key, &workload.spec.strategy, &self.twin.nodes);
-        let history = self.history();
+        let history = self.history()?;
         let admitted = self.admit(Some(key), self.template(), &labels([(REVISION_LABEL, &history.label(key.name))]));
         let knows_nodes = self.twin.snapshot.header.has_all("Node");
         // Without the nodes, each pod stands for its own.
@@ -20,7 +20,7 @@ impl Builder<'_, '_> {
             .filter_map(|(index, (id, pod))| self.member(id, history.is_up_to_date(pod).into(), slot(index, pod)));
         let mut flock = flock_of(members.collect());
 
-        let spec = &admitted.class.spec;
+        let spec = crate::admission::daemon_spec(self.template());
         let mut controller = DaemonSet { is_on_delete: strategy.kind == "OnDelete", ..DaemonSet::default() };
         if !knows_nodes {
             controller.nodes = flock.active().map(|pod| pod.slot).collect();
@@ -55,6 +55,6 @@ impl Builder<'_, '_> {
         }
         let start = self.judge_start(self.template(), 1, &mut flock.pods);
         let revisions = vec![Revision::default(), self.revision(admitted, start)];
-        Unit { key, controller: Controller::DaemonSet(controller), revisions, desired, flock }
+        Ok(Unit { key, controller: Controller::DaemonSet(controller), revisions, desired, flock })
     }
 }

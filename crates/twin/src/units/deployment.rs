@@ -81,7 +81,7 @@ impl Builder<'_, '_> {
         sets
     }
 
-    pub(super) fn deployment(&mut self, workload: &Workload) -> Unit {
+    pub(super) fn deployment(&mut self, workload: &Workload) -> Result<Unit, String> {
         let (key, spec) = (self.order.key, &workload.spec);
         let mut desired = spec.replicas.unwrap_or(1);
         let mut sets = self.replica_sets();
@@ -103,6 +103,7 @@ impl Builder<'_, '_> {
                 Some(("paused", "it is paused, so its pods stay as they are until it is resumed".to_owned()));
             desired = if sets.is_empty() { 0 } else { desired };
         }
+        let unmade = if reused.is_none() && !spec.paused { self.revision_over_quota("ReplicaSet.apps")? } else { None };
         let newest = sets.iter().position(|set| Some(set.name) == reused.or(kept_while_paused)).unwrap_or_else(|| {
             // No two templates share a hash, even of different Deployments.
             let hash = name(&format!("next-{}", key.name));
@@ -121,8 +122,9 @@ impl Builder<'_, '_> {
         let unavailable = rolling.max_unavailable.unwrap_or(IntOrPercent::Percent(25)).rounded_down(desired);
         let controller = Deployment {
             newest: newest as u16,
-            surge,
-            unavailable: unavailable.max(u32::from(surge == 0)).min(desired),
+            surge: surge.max(unmade.is_some().into()),
+            // Without its new ReplicaSet, a rolling update touches no old pod.
+            unavailable: if unmade.is_some() { 0 } else { unavailable.max(u32::from(surge == 0)).min(desired) },
             recreates: spec.strategy.kind == "Recreate",
             is_paused: spec.paused,
         };
@@ -141,15 +143,11 @@ impl Builder<'_, '_> {
         let members = (0..).zip(&sets).flat_map(|(revision, set)| set.pods.iter().map(move |id| (*id, revision)));
         let mut pods: Vec<_> = members.filter_map(|(id, revision)| self.member(id, revision, NO_SLOT)).collect();
         let selector = spec.selector.clone().unwrap_or_default();
-        let revisions =
+        let mut revisions: Vec<_> =
             (0..).zip(&sets).map(|(index, set)| self.revision_of(set, index, &selector, &mut pods)).collect();
-        Unit {
-            key,
-            controller: Controller::Deployment(controller),
-            revisions,
-            desired,
-            flock: Flock { sizes, ..flock_of(pods) },
-        }
+        revisions[newest].refusal = unmade.or(revisions[newest].refusal.take());
+        let flock = Flock { sizes, ..flock_of(pods) };
+        Ok(Unit { key, controller: Controller::Deployment(controller), revisions, desired, flock })
     }
 
     fn revision_of(

@@ -30,7 +30,7 @@ pub struct History<'a> {
 
 impl<'s> Builder<'s, '_> {
     /// Also learns what is injected into the pods of the live template.
-    pub(super) fn history(&mut self) -> History<'s> {
+    pub(super) fn history(&mut self) -> Result<History<'s>, String> {
         let key = self.order.key;
         let all = self.twin.snapshot.all_in("ControllerRevision.apps", &key.namespace).iter();
         let own = all.filter(|stored| stored.metadata.controller.is_some_and(|owner| owner.key(key.namespace) == key));
@@ -49,12 +49,15 @@ impl<'s> Builder<'s, '_> {
             live_labels.extend(self.order.before.and_then(|live| live["status"]["updateRevision"].as_str()).map(name));
         }
         let new_labels = is_changed.then(|| labels_of(self.template()));
+        if new_labels.as_ref().is_some_and(Vec::is_empty) {
+            self.revision_over_quota("ControllerRevision.apps")?;
+        }
         let history = History { revisions, live: self.order.before, live_template, live_labels, new_labels };
         self.learn_injection(
             live_template,
             self.pods().filter(|(_, pod)| history.is_of_live_template(pod)).map(|(id, _)| id),
         );
-        history
+        Ok(history)
     }
 }
 
@@ -77,6 +80,11 @@ impl History<'_> {
             None => self.is_of_live_template(pod),
             Some(labels) => pod.metadata.labels.find(REVISION_LABEL).is_some_and(|label| labels.contains(&label)),
         }
+    }
+
+    /// Whether new pods are of a revision that the controller has already named.
+    pub fn knows_label(&self) -> bool {
+        !self.new_labels.as_ref().unwrap_or(&self.live_labels).is_empty()
     }
 
     /// The revision label that new pods get.

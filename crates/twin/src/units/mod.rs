@@ -3,6 +3,7 @@
 mod allowance;
 mod daemon_set;
 mod deployment;
+mod doubts;
 mod history;
 mod one_off;
 mod outsiders;
@@ -76,15 +77,17 @@ pub fn build(scene: &mut Scene<'_>, order: Order<'_>, allowance: &mut Allowance)
     let present = scene.twin.pods_of(&order.key).len();
     allowance.after(present, workload.spec.replicas.unwrap_or(0).into())?;
     let mut builder = Builder { twin: scene.twin, scene, order, injection: Injection::default(), holdback: None };
+    builder.check_orphans(&workload)?;
     let unit = match order.key.kind.as_str() {
         _ if order.after.is_null() => builder.deleted(),
-        "Deployment" => builder.deployment(&workload),
+        "Deployment" => builder.deployment(&workload)?,
         "StatefulSet" => builder.stateful_set(&workload)?,
-        "DaemonSet" => builder.daemon_set(&workload),
+        "DaemonSet" => builder.daemon_set(&workload)?,
         "Job" => builder.job(&workload)?,
         "Pod" => builder.bare_pod(),
         _ => builder.replica_set(&workload),
     };
+    builder.check_injected_security(&unit)?;
     let sizes = unit.flock.sizes.iter().copied().map(u64::from).sum::<u64>();
     *allowance = allowance.after(present, sizes.max(unit.desired.into()))?;
     Ok(Built { unit, injection: builder.injection, holdback: builder.holdback })

@@ -36,8 +36,13 @@ impl Builder<'_, '_> {
         if spec.paused && !is_over {
             self.holdback = Some(("paused", "it is suspended, so it starts no pod until it is resumed".to_owned()));
         }
-        let own = labels([("job-name", &key.name), ("batch.kubernetes.io/job-name", &key.name)]);
-        let admitted = self.admit(Some(key), self.template(), &own);
+        let mut own = labels([("job-name", &key.name), ("batch.kubernetes.io/job-name", &key.name)]);
+        if self.is_fresh() && self.order.after["spec"]["manualSelector"] != true {
+            let uid = format!("next-{}", key.name);
+            own.merge(&labels([("controller-uid", &uid), ("batch.kubernetes.io/controller-uid", &uid)]), |own, _| own);
+        }
+        let mut admitted = self.admit(Some(key), self.template(), &own);
+        admitted.class.awaits_exit = spec.pod_replacement_policy == "Failed" || spec.pod_failure_policy.is_some();
         Ok(self.one_off(admitted, left.min(spec.parallelism.unwrap_or(1)).min(MOST_PODS), true))
     }
 

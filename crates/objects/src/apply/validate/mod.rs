@@ -52,7 +52,7 @@ fn standing(object: &At<'_>, minor: u32) {
     }
     match kind.as_str() {
         "Deployment.apps" => workload::deployment(&spec),
-        "StatefulSet.apps" => workload::stateful_set(&spec),
+        "StatefulSet.apps" => workload::stateful_set(&spec, minor),
         "DaemonSet.apps" => workload::daemon_set(&spec),
         "ReplicaSet.apps" => workload::replicated(&spec, &[]),
         "Job.batch" => workload::job(&spec),
@@ -65,6 +65,22 @@ fn standing(object: &At<'_>, minor: u32) {
         "HorizontalPodAutoscaler.autoscaling" => others::autoscaler(&spec),
         "Ingress.networking.k8s.io" => others::ingress(&spec),
         _ => {}
+    }
+    match pod_spec_path(&kind).map(|path| object.get(path)) {
+        Some(pod) if minor < 34 => placement::keys_in_spread_selectors(&pod),
+        Some(pod) => pod::own_resources(&pod),
+        None => {}
+    }
+}
+
+pub fn pod_spec_path(kind: &str) -> Option<&'static str> {
+    match kind {
+        "Pod" => Some("spec"),
+        "CronJob.batch" => Some("spec.jobTemplate.spec.template.spec"),
+        "Deployment.apps" | "StatefulSet.apps" | "DaemonSet.apps" | "ReplicaSet.apps" | "Job.batch" => {
+            Some("spec.template.spec")
+        }
+        _ => None,
     }
 }
 

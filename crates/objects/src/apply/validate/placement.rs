@@ -100,6 +100,21 @@ fn spread(constraint: &At<'_>) {
     selects_pods(constraint);
 }
 
+/// From 1.34 the template passes, and its pods are refused instead.
+pub fn keys_in_spread_selectors(spec: &At<'_>) {
+    for constraint in spec.get("topologySpreadConstraints").items() {
+        let (selector, expressions) =
+            (constraint.get("labelSelector"), constraint.get("labelSelector.matchExpressions").items());
+        for key in constraint.get("matchLabelKeys").items() {
+            if !selector.value["matchLabels"][key.text()].is_null()
+                || expressions.iter().any(|expression| expression.value["key"] == key.text())
+            {
+                key.invalid("exists in both matchLabelKeys and labelSelector");
+            }
+        }
+    }
+}
+
 fn toleration(toleration: &At<'_>) {
     let [key, operator, value, effect] = ["key", "operator", "value", "effect"].map(|key| toleration.get(key));
     key.spelt_as(Format::Qualified);

@@ -3,6 +3,7 @@
 use super::at::{At, unique};
 use super::names::Format;
 use super::{container, placement};
+use crate::{Quantity, api};
 
 /// `claims` names the volumes that a StatefulSet adds.
 pub fn spec(spec: &At<'_>, claims: &[&str]) {
@@ -27,13 +28,32 @@ pub fn spec(spec: &At<'_>, claims: &[&str]) {
         }
     }
 
-    container::resources(&spec.get("resources"));
     placement::check(spec);
     for key in ["serviceAccountName", "priorityClassName", "runtimeClassName", "nodeName"] {
         spec.get(key).spelt_as(Format::Subdomain);
     }
     if spec.value["dnsPolicy"] == "None" {
         spec.get("dnsConfig").required_for("must provide `dnsConfig` when `dnsPolicy` is None");
+    }
+}
+
+/// Pod-level requests and limits must cover the containers'. Init containers are left to the check of its pods.
+pub fn own_resources(spec: &At<'_>) {
+    container::resources(&spec.get("resources"));
+    let containers = spec.get("containers").items();
+    for (name, request) in spec.get("resources.requests").entries() {
+        let asked = containers.iter().filter_map(|each| api::view(&each.value["resources"]["requests"][name]).ok());
+        let total = asked.fold(Quantity::default(), |sum, one: Quantity| sum + one);
+        if container::amount(&request).is_some_and(|own| own < total) {
+            request.invalid(format!("must be greater than or equal to aggregate container requests of {total}"));
+        }
+    }
+    for (name, limit) in containers.iter().flat_map(|each| each.get("resources.limits").entries().collect::<Vec<_>>()) {
+        let most = api::view::<Quantity>(&spec.value["resources"]["limits"][name]).ok();
+        let is_stated = !spec.value["resources"]["limits"][name].is_null();
+        if let Some(most) = most.filter(|most| is_stated && container::amount(&limit) > Some(*most)) {
+            limit.invalid(format!("must be less than or equal to pod limits of {most}"));
+        }
     }
 }
 

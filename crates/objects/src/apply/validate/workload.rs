@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::at::At;
+use super::names::Format;
 use super::{others, placement, pod};
 use crate::api::{self, IntOrPercent, LabelSelector, Labels};
 
@@ -22,7 +23,10 @@ pub fn deployment(spec: &At<'_>) {
     }
 }
 
-pub fn stateful_set(spec: &At<'_>) {
+pub fn stateful_set(spec: &At<'_>, minor: u32) {
+    if minor >= 33 {
+        spec.get("serviceName").spelt_as(Format::Label);
+    }
     let claims = spec.get("volumeClaimTemplates").items();
     claims.iter().for_each(|claim| others::claim(&claim.get("spec")));
     replicated(spec, &claims.iter().map(|claim| claim.get("metadata.name").text()).collect::<Vec<_>>());

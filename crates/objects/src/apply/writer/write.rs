@@ -54,7 +54,7 @@ impl Writer<'_> {
         let onto = before.as_ref().filter(|_| !method.anew);
         let (mut after, faults) = self.modelled(&sent, onto, method);
         let answer = self.dry_run(&sent, onto, &after, method);
-        let is_gated = allocated::drop_gated(onto, &mut after);
+        let dropped = allocated::drop_gated(onto, &mut after, self.snapshot.header.version().0);
         match answer {
             // A pod's admission is the twin's, and a new object's generated fields would differ from run to run.
             Answer::Stored(stored) if onto.is_some() || key.group == "apps" => {
@@ -79,7 +79,7 @@ impl Writer<'_> {
             Answer::Inconclusive(reason) => self.skip("server-side dry run of some objects", reason),
             Answer::NotAsked => {}
         }
-        self.remark(document, before.as_ref(), &after, method, is_gated);
+        self.remark(document, before.as_ref(), &after, method, dropped);
         let is_gatekeeper = GATEKEEPERS.contains(&key.kind.as_str());
         self.rules_changed |= is_gatekeeper && before.as_ref().is_some_and(|before| !diff(before, &after).is_empty());
         let source = document.source.clone();
@@ -87,14 +87,23 @@ impl Writer<'_> {
         true
     }
 
-    /// A missing namespace is one rejection, however many objects go there.
+    /// A namespace that is missing or on its way out is one rejection, however many objects go there.
     fn has_namespace(&mut self, document: &Document) -> bool {
-        let key = ObjectKey::new("Namespace", "", &ObjectKey::of(&document.value).namespace);
-        if key.name.is_empty() || !self.knows(&key) || self.live(&key).is_some() {
+        let object = ObjectKey::of(&document.value);
+        let key = ObjectKey::new("Namespace", "", &object.namespace);
+        if key.name.is_empty() || !self.knows(&key) {
             return true;
         }
-        let message =
-            format!("namespaces {:?} not found, so nothing can be put there; create it first", key.name.as_str());
+        let is_terminating = self.snapshot.get(&key).is_some_and(|live| live.metadata.deletion_timestamp.is_some());
+        let message = match self.live(&key) {
+            None => {
+                format!("namespaces {:?} not found, so nothing can be put there; create it first", key.name.as_str())
+            }
+            Some(_) if is_terminating && self.live(&object).is_none() => {
+                format!("unable to create new content in namespace {} because it is being terminated", key.name)
+            }
+            Some(_) => return true,
+        };
         if !self.change.rejections.iter().any(|earlier| earlier.message == message) {
             self.reject(document, &FieldPath::dotted("metadata.namespace"), message);
         }
@@ -213,7 +222,7 @@ impl Writer<'_> {
         before: Option<&Value>,
         after: &Value,
         method: Method<'_>,
-        is_gated: bool,
+        dropped: Vec<allocated::Dropped>,
     ) {
         let key = ObjectKey::of(after);
         if !self.knows(&key) {
@@ -232,11 +241,8 @@ impl Writer<'_> {
             );
             self.note("lost-list-item", document, &path, message, Origin::Introduced);
         }
-        let gated = FieldPath::dotted("spec.updateStrategy.rollingUpdate.maxUnavailable");
-        if is_gated && gated.get(after).is_none() {
-            let message = "the API server drops a StatefulSet's maxUnavailable unless a feature gate is on, so pods are \
-                           replaced one at a time";
-            self.note("gated-field", document, &gated, message.to_owned(), Origin::Introduced);
+        for (field, effect) in dropped.into_iter().filter(|(field, _)| field.get(after).is_none()) {
+            self.note("gated-field", document, &field, effect.to_owned(), Origin::Introduced);
         }
     }
 }

@@ -22,18 +22,22 @@ type Control = fn(&Pod) -> Option<String>;
 /// Why a pod made from `template` (its `metadata` and `spec`) is refused, in the API server's words from
 /// `violates PodSecurity` on. `cluster_minor` is what the version `latest` means.
 pub fn violation(namespace_labels: &Labels, template: &Value, cluster_minor: u32) -> Option<String> {
-    // As on the server, a label that makes no sense means the strictest choice.
-    let level = match namespace_labels.find(LEVEL_LABEL)?.as_str() {
-        "privileged" => return None,
-        "baseline" => "baseline",
-        _ => "restricted",
-    };
+    let level = level(namespace_labels)?;
     let pinned = namespace_labels.find(VERSION_LABEL).and_then(|label| pinned_minor(label.as_str()));
     let pod = Pod::new(template, pinned.unwrap_or(cluster_minor).min(cluster_minor), cluster_minor);
     let controls = controls(level == "restricted", pod.standard);
     let broken: Vec<String> = controls.filter_map(|control| control(&pod)).collect();
     let version = pinned.map_or("latest".to_owned(), |minor| format!("v1.{minor}"));
     (!broken.is_empty()).then(|| format!("violates PodSecurity \"{level}:{version}\": {}", broken.join(", ")))
+}
+
+/// `None` when any pod is allowed. As on the server, a label that makes no sense means the strictest choice.
+pub fn level(namespace_labels: &Labels) -> Option<&'static str> {
+    match namespace_labels.find(LEVEL_LABEL)?.as_str() {
+        "privileged" => None,
+        "baseline" => Some("baseline"),
+        _ => Some("restricted"),
+    }
 }
 
 fn pinned_minor(label: &str) -> Option<u32> {

@@ -42,8 +42,12 @@ pub fn for_rollout(edit: &Edit, plan: &WorkloadPlan, lead: &Lead) -> Vec<Family>
         .next()
         .map(|obstacle| list(&obstacle.pods))
         .unwrap_or_default();
-    let mut families =
-        vec![delete_pods(key, lead), create_account(lead), raise_quota(plan, lead), strategies(key, object, plan)];
+    let mut families = vec![
+        with_partition(key, object, delete_pods(key, lead)),
+        create_account(lead),
+        raise_quota(plan, lead),
+        strategies(key, object, plan),
+    ];
     families.extend((!lead.involves_others).then(|| by_revision(key, object, &lead.spreads, &lead.repulsions)));
     families.extend(looser_rules(key, object, lead, &neighbours));
     families.push(smaller_request(key, object, lead));
@@ -67,6 +71,22 @@ fn delete_pods(key: ObjectKey, lead: &Lead) -> Family {
             .collect(),
     };
     Vec::from_iter((!lead.blockers.is_empty()).then_some(remedy))
+}
+
+/// A StatefulSet with no partition brings a pod back from its old template, so deleting it may not be enough.
+fn with_partition(key: ObjectKey, object: &Value, mut deletions: Family) -> Family {
+    let strategy = &object["spec"]["updateStrategy"];
+    if key.kind == "StatefulSet" && strategy["type"] == "RollingUpdate" && strategy["rollingUpdate"].is_null() {
+        let field = FieldPath::dotted("spec.updateStrategy.rollingUpdate");
+        let summary = "set updateStrategy.rollingUpdate.partition to 0";
+        let mut both = remedy("set-partition", summary, None, key, vec![(field, json!({"partition": 0}))]);
+        if let Some(deletion) = deletions.first() {
+            (both.summary, both.cost) = (format!("{summary}, and {}", deletion.summary), deletion.cost.clone());
+            both.actions.extend(deletion.actions.iter().cloned());
+        }
+        deletions.push(both);
+    }
+    deletions
 }
 
 fn create_account(lead: &Lead) -> Family {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use objects::api::{Claim, ClaimSpec, CsiDriver, CsiNode, PersistentVolume, StorageCapacity, StorageClass, ZONE_LABEL};
 use objects::{Name, ObjectKey, Quantity, name};
 
-use crate::model::{ClassId, Scene};
+use crate::model::{ClassId, Scene, World};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 const CLASS: &str = "StorageClass.storage.k8s.io";
@@ -62,6 +62,8 @@ pub struct Supply {
     pub room: Option<Vec<StorageCapacity>>,
     /// The node that the scheduler has already chosen for it.
     pub selected_node: Option<Name>,
+    /// Why the volume that it names is not bound to it.
+    pub mismatch: Option<String>,
 }
 
 impl Mounts {
@@ -105,11 +107,26 @@ impl Mounts {
                 ..mount
             }));
         }
+        let stranded =
+            mounts.claims.iter().find(|mount| class.spec.node_name.is_some() && mount.awaits_scheduler(scene));
+        if let (None, Some(Mount { claim, .. })) = (&mounts.refusal, stranded) {
+            let why = format!("persistentvolumeclaim \"{claim}\" waits for the scheduler, which nodeName bypasses");
+            mounts.refusal = Some((*claim, why));
+        }
         mounts
     }
 }
 
 impl Mount {
+    /// Whether it is bound only once the scheduler places a pod, and no pod that mounts it goes to the scheduler.
+    fn awaits_scheduler(&self, scene: &Scene<'_>) -> bool {
+        let Need::Unbound(supply) = &self.need else { return false };
+        !supply.is_immediate
+            && supply.selected_node.is_none()
+            && supply.volumes.iter().all(|volume| volume.spec.claim_ref.is_none())
+            && self.sharers.iter().all(|class| scene.class(*class).spec.node_name.is_some())
+    }
+
     /// `None` when what it depends on was not read.
     fn of(scene: &Scene<'_>, key: ObjectKey, claim: &Claim) -> Option<Self> {
         let volume_key = ObjectKey::new("PersistentVolume", "", &claim.spec.volume_name);
@@ -118,6 +135,9 @@ impl Mount {
             let made_by = supply.provisioner.as_ref().map(|class| csi_name(class.provisioner));
             let driver = supply.volumes.first().map_or(made_by, |volume| driver_of(volume));
             (Need::Unbound(Box::new(supply)), driver, claim.spec.access_modes.clone())
+        } else if let Some(why) = mismatch(scene, key, claim, &volume_key) {
+            let supply = Supply { is_immediate: true, mismatch: Some(why), ..Supply::default() };
+            (Need::Unbound(Box::new(supply)), None, Vec::new())
         } else if let Some(volume) = scene.world.get::<PersistentVolume>(&volume_key) {
             let (driver, modes) = (driver_of(&volume), volume.spec.access_modes.clone());
             (Need::Bound(Arc::new(volume)), driver, modes)
@@ -138,6 +158,38 @@ impl Mount {
             sharers: Vec::new(),
         })
     }
+}
+
+/// For a claim that names its volume and is not bound yet.
+fn mismatch(scene: &Scene<'_>, key: ObjectKey, claim: &Claim, named: &ObjectKey) -> Option<String> {
+    let is_new = || World::new(scene.twin.snapshot, []).exists(&key) == Some(false);
+    if claim.status.phase != "Pending" && !is_new() {
+        return None;
+    }
+    let Some(volume) = scene.world.get::<PersistentVolume>(named) else {
+        return (scene.world.exists(named) == Some(false)).then(|| format!("{named} does not exist"));
+    };
+    let class = stated_class(claim).or_else(|| Some(default_storage_class(scene)?.metadata.name));
+    let class = class.or_else(|| scene.world.has_all_for("new claims", CLASS, Name::default()).then(Name::default));
+    match &volume.spec.claim_ref {
+        Some(_) if is_reserved(&volume, key, claim) => None,
+        Some(_) => Some(format!("{named} belongs to another claim, or to an earlier one of this name")),
+        None if class.is_some_and(|class| class != volume.spec.storage_class_name) => {
+            Some(format!("{named} has another storageClassName"))
+        }
+        None => (!suits(&volume, &claim.spec)).then(|| format!("{named} is too small, or has other modes")),
+    }
+}
+
+fn stated_class(claim: &Claim) -> Option<Name> {
+    claim.metadata.annotations.find("volume.beta.kubernetes.io/storage-class").or(claim.spec.storage_class_name)
+}
+
+fn is_reserved(volume: &PersistentVolume, key: ObjectKey, claim: &Claim) -> bool {
+    volume.spec.claim_ref.as_ref().is_some_and(|holder| {
+        (holder.namespace, holder.name) == (key.namespace, key.name)
+            && (holder.uid.is_empty() || holder.uid == claim.metadata.uid)
+    })
 }
 
 fn csi_name(provisioner: Name) -> Name {
@@ -173,10 +225,10 @@ fn size_of(spec: &ClaimSpec) -> Quantity {
 impl Supply {
     fn of(scene: &Scene<'_>, key: ObjectKey, claim: &Claim) -> Option<Self> {
         let annotation = |key| claim.metadata.annotations.find(key);
-        let stated = annotation("volume.beta.kubernetes.io/storage-class").or(claim.spec.storage_class_name);
+        let stated = stated_class(claim);
         let class = match stated {
             Some(class) => scene.world.get::<StorageClass>(&ObjectKey::new(CLASS, "", &class)),
-            None => default_class(scene),
+            None => default_storage_class(scene),
         };
         if class.is_none()
             && stated != Some(Name::default())
@@ -185,15 +237,11 @@ impl Supply {
             return None;
         }
         let class_name = stated.or(class.as_ref().map(|class| class.metadata.name)).unwrap_or_default();
-        let of_class: Vec<_> =
-            all_volumes(scene).into_iter().filter(|v| v.spec.storage_class_name == class_name).collect();
-        let is_reserved = |volume: &PersistentVolume| {
-            volume.spec.claim_ref.as_ref().is_some_and(|holder| {
-                (holder.namespace, holder.name) == (key.namespace, key.name)
-                    && (holder.uid.is_empty() || holder.uid == claim.metadata.uid)
-            })
-        };
-        let mut volumes: Vec<_> = of_class.iter().filter(|volume| is_reserved(volume)).cloned().collect();
+        let mut of_class = all_volumes(scene);
+        // A volume that is reserved for the claim may be of any class.
+        let reserved = of_class.iter().filter(|volume| is_reserved(volume, key, claim) && suits(volume, &claim.spec));
+        let mut volumes: Vec<_> = reserved.cloned().collect();
+        of_class.retain(|volume| volume.spec.storage_class_name == class_name);
         let can_provision =
             |class: &StorageClass| class.provisioner != "kubernetes.io/no-provisioner" && claim.spec.selector.is_none();
         let provisioner = class.clone().filter(|class| volumes.is_empty() && can_provision(class));
@@ -217,12 +265,13 @@ impl Supply {
             room: provisioner.as_ref().and_then(|class| reported_room(scene, class, size_of(&claim.spec))),
             provisioner,
             selected_node: annotation("volume.kubernetes.io/selected-node"),
+            mismatch: None,
         })
     }
 }
 
 /// The newest of the classes that are marked as the default.
-fn default_class(scene: &Scene<'_>) -> Option<StorageClass> {
+pub fn default_storage_class(scene: &Scene<'_>) -> Option<StorageClass> {
     let is_default = |class: &StorageClass| {
         let marks = ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
         marks.iter().any(|mark| class.metadata.annotations.find(mark).is_some_and(|value| value == "true"))
@@ -233,14 +282,18 @@ fn default_class(scene: &Scene<'_>) -> Option<StorageClass> {
     scene.world.list(CLASS, "").into_iter().filter(is_default).max_by_key(age)
 }
 
-fn would_do(volume: &PersistentVolume, claim: &ClaimSpec) -> bool {
+fn suits(volume: &PersistentVolume, claim: &ClaimSpec) -> bool {
     let mode = |mode: Option<Name>| mode.map_or("Filesystem", |mode| mode.as_str());
-    volume.spec.claim_ref.is_none()
-        && volume.metadata.deletion_timestamp.is_none()
-        && matches!(volume.status.phase.as_str(), "Available" | "Pending" | "")
+    volume.metadata.deletion_timestamp.is_none()
         && volume.spec.capacity.find("storage").unwrap_or_default() >= size_of(claim)
         && mode(volume.spec.volume_mode) == mode(claim.volume_mode)
         && claim.access_modes.iter().all(|wanted| volume.spec.access_modes.contains(wanted))
+}
+
+fn would_do(volume: &PersistentVolume, claim: &ClaimSpec) -> bool {
+    volume.spec.claim_ref.is_none()
+        && matches!(volume.status.phase.as_str(), "Available" | "Pending" | "")
+        && suits(volume, claim)
         && claim.selector.as_ref().is_none_or(|selector| selector.matches(&volume.metadata.labels))
 }
 

@@ -170,7 +170,12 @@ fn controller_cases() -> Vec<Case> {
             &[stateful_set("app", 1).with("/metadata/name", "a".repeat(59))],
             Stalls("leaves 52 for the StatefulSet's name", "must be no more than 63"),
         ),
-        case("runtime", &[sandbox], &[daemon], Stalls("unschedulable", "didn't match Pod's node affinity")),
+        case(
+            "runtime",
+            &[sandbox],
+            &[daemon],
+            Stalls("wants a pod, lacks the label", "didn't match Pod's node affinity"),
+        ),
         case("no-partition", &[bare(stateful_set("app", 3))], &[bare(stateful_set("app", 3)).bumped()], Lands),
         Case {
             meddling: lose_first,

@@ -124,11 +124,14 @@ impl Viewer<'_> {
                         .iter()
                         .all(|(key, value)| self.scene.nodes().get(*node).metadata.labels.get(key) == Some(value))
                 };
+                let labels = verb(selector.iter().len(), "label", "labels");
                 match nodes.iter().any(matches) {
-                    false => plain(
-                        format!("no node has the {} {selector}", verb(selector.iter().len(), "label", "labels")),
-                        "spec.nodeSelector",
-                    ),
+                    // A daemon's pod is judged on its own node alone, and admission may have added to its selector.
+                    false if self.class.is_daemon => {
+                        let lacks = verb(nodes.len(), "lacks", "lack");
+                        plain(format!("{these}, where {who} wants a pod, {lacks} the {labels} {selector}"), "spec")
+                    }
+                    false => plain(format!("no node has the {labels} {selector}"), "spec.nodeSelector"),
                     true => Some(self.obstacle(
                         format!("no node matches {who}'s required node affinity"),
                         &[],

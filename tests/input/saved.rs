@@ -90,6 +90,41 @@ fn what_is_no_snapshot_is_named() {
 }
 
 #[test]
+fn a_snapshot_edited_by_hand_is_refused_at_the_edit() {
+    let (desk, pretty) = (Desk::new(), format!("{:#}", snapshot()));
+    let line_of = |words: &str| pretty.lines().position(|line| line.contains(words)).unwrap() + 1;
+    let (list, node) = (line_of("\"List\""), line_of("\"Node\""));
+    let cases = [
+        ("\"List\",", "\"List\"", format!(":{}:3: invalid JSON: expected `,` or `}}`", list + 1)),
+        ("\"Node\",", "\"Node\"", format!(":{}:7: invalid JSON: expected `,` or `}}`", node + 1)),
+        ("{", "// Monday\n{", ":1:1: invalid JSON: JSON has no comments".to_owned()),
+        ("[", "[ // two", ":3:14: invalid JSON: JSON has no comments".to_owned()),
+        ("\"List\",", "\"List\", // all", format!(":{list}:19: invalid JSON: JSON has no comments")),
+        ("\"Node\"", "\"node\"", ":4:5: a: no API server has a kind".to_owned()),
+        ("\"List\"", "\"Lsit\"", ":1:1: it has `items`, but its kind is \"Lsit\"".to_owned()),
+        ("\"kind\": \"List\",", "", ":1:1: it has `items`, but no `kind: List`".to_owned()),
+    ];
+    for (from, to, words) in cases {
+        desk.put("cluster.json", pretty.replacen(from, to, 1)).plan().is_refusal(&words);
+    }
+}
+
+#[test]
+fn a_large_json_snapshot_keeps_its_lines_and_columns() {
+    let filler = "x".repeat(8000);
+    let item = |number| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("c{number}")}, "data": {"x": filler}});
+    let list = json!({"items": (0..700).map(item).collect::<Vec<_>>(), "kind": "List"});
+    for text in [list.to_string(), format!("{list:#}")] {
+        for broken in ["\"c690\"", "\"List\""].map(|value| text.replace(value, "?")) {
+            let (line, column) =
+                broken.lines().zip(1..).find_map(|(text, line)| Some((line, text.find('?')?))).unwrap();
+            let error = objects::snapshot::read("big.json", broken.as_bytes()).unwrap_err();
+            assert_eq!(error.position, Some((line, column as u32 + 1)), "{error}");
+        }
+    }
+}
+
+#[test]
 fn settings() {
     let desk = Desk::new();
     let clean = desk.plan().answer();

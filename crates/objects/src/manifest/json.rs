@@ -7,21 +7,42 @@ use super::limits::Budget;
 use super::{Fault, Parsed, scalar};
 use crate::source::Span;
 
+pub const HAS_COMMENT: &str = "invalid JSON: JSON has no comments";
+
 pub fn documents<'a>(text: &'a str, start: usize, budget: &mut Budget) -> Result<Vec<Parsed<'a>>, Fault> {
     let mut walk = Walk { text, at: start, budget };
     let mut found = Vec::new();
     while walk.skip(b" \t\r\n").is_some() {
-        if let Some(Err(error)) = Deserializer::from_str(&text[walk.at..]).into_iter::<IgnoredAny>().next() {
-            return Err(walk.fault(&error));
-        }
+        check_syntax(text, walk.at)?;
         let (value, span) = walk.value(0)?;
         found.push(Parsed { value, span, template: None });
     }
     Ok(found)
 }
 
-pub fn is_comment(rest: &str) -> bool {
-    rest.starts_with("//") || rest.starts_with("/*")
+pub fn is_comment(rest: &[u8]) -> bool {
+    rest.starts_with(b"//") || rest.starts_with(b"/*")
+}
+
+/// Checks the one value at `start`.
+pub fn check_syntax(text: &str, start: usize) -> Result<(), Fault> {
+    match Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>().next() {
+        Some(Err(error)) => Err(fault(text, start, &error)),
+        _ => Ok(()),
+    }
+}
+
+/// `error` counts its lines from `start`.
+fn fault(text: &str, start: usize, error: &serde_json::Error) -> Fault {
+    let lines = text[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
+    let offset =
+        text.floor_char_boundary(start + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
+    let cause = match &text[offset..] {
+        _ if error.is_eof() => "invalid JSON: it ends early".to_owned(),
+        rest if is_comment(rest.as_bytes()) => HAS_COMMENT.to_owned(),
+        _ => format!("invalid JSON: {}", error.to_string().split(" at line ").next().unwrap_or_default()),
+    };
+    (offset, cause)
 }
 
 /// Walks text whose syntax has been checked.
@@ -40,19 +61,6 @@ impl Walk<'_> {
 
     fn next_token(&mut self) -> Option<u8> {
         self.skip(b" \t\r\n,:")
-    }
-
-    fn fault(&self, error: &serde_json::Error) -> Fault {
-        let lines = self.text[self.at..].split_inclusive('\n').take(error.line().saturating_sub(1));
-        let offset = self.at + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-        let message = error.to_string();
-        let offset = self.text.floor_char_boundary(offset);
-        let cause = match &self.text[offset..] {
-            _ if error.is_eof() => "it ends early",
-            rest if is_comment(rest) => "JSON has no comments",
-            _ => message.split(" at line ").next().unwrap_or_default(),
-        };
-        (offset, format!("invalid JSON: {cause}"))
     }
 
     fn value(&mut self, depth: usize) -> Result<(Value, Span), Fault> {
@@ -92,7 +100,7 @@ impl Walk<'_> {
     fn scalar(&mut self) -> Result<Value, Fault> {
         let mut stream = Deserializer::from_str(&self.text[self.at..]).into_iter::<Value>();
         let read = stream.next().ok_or_else(|| (self.at, "invalid JSON: it ends early".to_owned()))?;
-        let value = read.map_err(|error| self.fault(&error))?;
+        let value = read.map_err(|error| fault(self.text, self.at, &error))?;
         self.at += stream.byte_offset();
         Ok(value.as_f64().filter(|_| value.is_f64()).and_then(scalar::float).unwrap_or(value))
     }

@@ -1,7 +1,7 @@
 //! Manifests, read as kubectl reads them, with the place of every field.
 
 mod files;
-mod json;
+pub(crate) mod json;
 pub mod limits;
 mod scalar;
 #[cfg(test)]
@@ -77,13 +77,17 @@ fn top_level(text: &str) -> Result<Vec<Parsed<'_>>, Fault> {
         return Err((start, cause.to_owned()));
     }
     let as_yaml = || yaml::documents(text, start, &mut Budget::default());
-    if !text[start..].trim_start().starts_with('{') {
+    let body = text[start..].trim_start();
+    if json::is_comment(body.as_bytes()) {
+        return Err((text.len() - body.len(), json::HAS_COMMENT.to_owned()));
+    }
+    if !body.starts_with('{') {
         return as_yaml();
     }
-    let looks_like_json = text[start..].trim_start()[1..].trim_start().starts_with('"');
+    let looks_like_json = body[1..].trim_start().starts_with('"');
     match json::documents(text, start, &mut Budget::default()) {
         // YAML would take the comment as part of the next key.
-        Err(fault) if json::is_comment(&text[fault.0..]) => Err(fault),
+        Err(fault) if fault.1 == json::HAS_COMMENT => Err(fault),
         Err(json_fault) => as_yaml().map_err(|yaml_fault| if looks_like_json { json_fault } else { yaml_fault }),
         documents => documents,
     }

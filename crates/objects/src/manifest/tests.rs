@@ -60,6 +60,7 @@ fn errors_name_the_place_and_the_cause() {
         ("apiversion: v1\nkind: Pod\n", "did you mean \"apiVersion\"?"),
         ("{\"a\": 1,\n \"b\" 2}", "f:2:6: invalid JSON"),
         ("{\"a\": 1,\n // why\n \"b\": 2}", "f:2:2: invalid JSON: JSON has no comments"),
+        ("\n// why\n{\"a\": 1}", "f:2:1: invalid JSON: JSON has no comments"),
         ("a: \0", "f:1:4: this is not UTF-8"),
         ("a: &a [*a]", "inside its own anchor"),
         (&"[".repeat(10_000), "nested deeper"),

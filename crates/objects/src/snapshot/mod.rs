@@ -6,6 +6,7 @@
 mod header;
 mod item;
 mod json;
+mod position;
 mod read;
 mod split;
 mod yaml;

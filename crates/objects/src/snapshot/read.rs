@@ -8,10 +8,12 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Builder, FORMAT, Header, Item, Snapshot, Stored, json, yaml};
 use crate::InputError;
 use crate::apply::schema;
+use crate::manifest::json::is_comment;
 use crate::manifest::{NOT_TEXT, after_chatter, limits};
 
 /// Enough to see past kubectl's warnings.
@@ -49,7 +51,8 @@ fn read_at_most(file: &str, input: impl Read + Send, most_bytes: u64) -> Result<
     let (mut input, line) = (input.take(most_bytes + 1), chatter.matches('\n').count() + 1);
     input.read_exact(&mut vec![0; chatter.len()]).map_err(|error| InputError::new(file, error))?;
     let mut gathered = Gathered::default();
-    let read = match body.trim_start().starts_with('{') {
+    let body = body.trim_start();
+    let read = match body.starts_with('{') || is_comment(body.as_bytes()) {
         true => json::read(file, &mut input, line, &mut gathered),
         false => yaml::read(file, BufReader::new(&mut input), line, &mut gathered),
     };
@@ -129,20 +132,29 @@ pub(super) enum Found {
 }
 
 impl Found {
+    /// `list` is the `apiVersion` and `kind` that a typed list gives its items.
+    pub fn item(json: &str, list: &Option<(String, String)>) -> Result<Self, String> {
+        let listed_as = list.as_ref().map(|(api_version, kind)| (api_version.as_str(), kind.as_str()));
+        let item = Item::parse(json, listed_as)?;
+        if let Some(stored) = item.stored.as_ref().filter(|stored| is_misspelt(stored)) {
+            let (api_version, kind) = (stored.api_version.as_str(), stored.kind.as_str());
+            return Err(format!("{}: no API server has a kind {kind:?} in {api_version:?}", stored.metadata.name));
+        }
+        Ok(Self::Item(item))
+    }
+
     pub fn document(json: &str) -> Result<Self, String> {
-        let shell = serde_json::from_str(json).map_err(|error| {
-            // The line would be one of the document less its items.
-            format!(
-                "invalid JSON outside the items: {}",
-                error.to_string().split(" at line ").next().unwrap_or_default()
-            )
-        });
-        match crate::api::view::<Shell>(&shell?)? {
+        let value: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        match crate::api::view::<Shell>(&value)? {
             Shell { plimsoll: Some(Header { format, .. }), .. } if format > FORMAT => {
                 Err(format!("snapshot format {format} needs a newer plimsoll; this one reads {FORMAT}"))
             }
             shell if shell.kind.ends_with("List") => Ok(Self::List(shell.plimsoll.map(Box::new))),
-            _ => Item::parse(json, None).map(Self::Item).map_err(|cause| format!("not a snapshot: {cause}")),
+            Shell { kind, .. } => Self::item(json, &None).map_err(|cause| match value.get("items") {
+                Some(_) if kind.is_empty() => "it has `items`, but no `kind: List`".to_owned(),
+                Some(_) => format!("it has `items`, but its kind is {kind:?}, not \"List\""),
+                None => format!("not a snapshot: {cause}"),
+            }),
         }
     }
 }
@@ -173,10 +185,6 @@ impl Gathered {
         match found {
             _ if self.count > limits::SNAPSHOT_ITEMS => {
                 return Err(format!("the snapshot holds more than the limit of {} objects", limits::SNAPSHOT_ITEMS));
-            }
-            Found::Item(Item { stored: Some(stored), .. }) if is_misspelt(&stored) => {
-                let (api_version, kind) = (stored.api_version.as_str(), stored.kind.as_str());
-                return Err(format!("{}: no API server has a kind {kind:?} in {api_version:?}", stored.metadata.name));
             }
             Found::Item(item) => self.builder.add(item),
             Found::List(Some(header)) => self.header = Some(*header),

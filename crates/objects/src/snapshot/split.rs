@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::position::{Excerpt, Position};
 use crate::manifest::limits::NESTING;
 
 /// The length of the object or array that `bytes` starts with, or `None` when it does not end there.
@@ -58,7 +59,7 @@ enum Place {
 pub enum Piece {
     Item(Range<usize>),
     /// A top-level document with its `items` emptied.
-    Document(Vec<u8>),
+    Document(Excerpt),
 }
 
 /// At an offset: a byte that cannot stand there, or one bracket too many.
@@ -71,21 +72,27 @@ pub enum Unexpected {
 #[derive(Debug, Default)]
 pub struct Splitter {
     place: Place,
-    /// The current document so far, less its items and white space.
-    shell: Vec<u8>,
+    /// The current document so far, less its items.
+    shell: Excerpt,
 }
 
 impl Splitter {
-    /// Takes the whole pieces at the start of `bytes`, and returns them with how many bytes they used.
-    pub fn split(&mut self, bytes: &[u8]) -> Result<(Vec<Piece>, usize), Unexpected> {
+    /// Takes the whole pieces at the start of `bytes`, which begin at `start`. Returns them with how many bytes they used.
+    pub fn split(&mut self, bytes: &[u8], start: Position) -> Result<(Vec<Piece>, usize), Unexpected> {
         let (mut pieces, mut at) = (Vec::new(), 0);
+        let mut counted = (0, start);
         while let Some(&byte) = bytes.get(at) {
             let rest = &bytes[at..];
             let length = match (self.place, byte) {
-                (_, b' ' | b'\n' | b'\r' | b'\t') | (Place::InItems, b',') => Some(1),
-                (Place::BetweenDocuments, b'{') => self.enter(Place::InDocument, byte),
-                (Place::InDocument, b'[') if self.shell.ends_with(b"\"items\":") => self.enter(Place::InItems, byte),
-                (Place::InItems, b']') => self.enter(Place::InDocument, byte),
+                (Place::InItems | Place::BetweenDocuments, b' ' | b'\n' | b'\r' | b'\t') | (Place::InItems, b',') => {
+                    Some(1)
+                }
+                (Place::BetweenDocuments, b'{') | (Place::InItems, b']') => {
+                    counted = (at, counted.1.after(&bytes[counted.0..at]));
+                    self.shell.resume_at(counted.1);
+                    self.enter(Place::InDocument, byte)
+                }
+                (Place::InDocument, b'[') if self.is_at_items() => self.enter(Place::InItems, byte),
                 (Place::InItems, b'{') => {
                     container_length(rest, at).transpose()?.inspect(|length| pieces.push(Piece::Item(at..at + length)))
                 }
@@ -99,7 +106,7 @@ impl Splitter {
                     b'"' => string_rest(&rest[1..]).map(|length| length + 1),
                     _ => Some(1),
                 }
-                .inspect(|length| self.shell.extend_from_slice(&rest[..*length])),
+                .inspect(|length| self.shell.text.extend_from_slice(&rest[..*length])),
                 _ => return Err(Unexpected::Byte(at)),
             };
             let Some(length) = length else { break };
@@ -114,12 +121,17 @@ impl Splitter {
 
     /// The current document's text before its items.
     pub fn shell(&self) -> &[u8] {
-        &self.shell
+        &self.shell.text
+    }
+
+    fn is_at_items(&self) -> bool {
+        let key = self.shell.text.trim_ascii_end().strip_suffix(b":");
+        key.is_some_and(|key| key.trim_ascii_end().ends_with(b"\"items\""))
     }
 
     fn enter(&mut self, place: Place, byte: u8) -> Option<usize> {
         self.place = place;
-        self.shell.push(byte);
+        self.shell.text.push(byte);
         Some(1)
     }
 }
@@ -135,17 +147,21 @@ mod tests {
             let (mut splitter, mut found, mut start) = (Splitter::default(), Vec::new(), 0);
             for end in [cut, text.len()] {
                 let window = &text[start..end];
-                let (pieces, used) = splitter.split(window).unwrap();
+                let (pieces, used) = splitter.split(window, Position { line: 1, column: start + 1 }).unwrap();
                 found.extend(pieces.into_iter().map(|piece| match piece {
                     Piece::Item(range) => String::from_utf8(window[range].to_vec()).unwrap(),
-                    Piece::Document(shell) => String::from_utf8(shell).unwrap(),
+                    Piece::Document(shell) => {
+                        let stood = |(at, byte): (usize, &u8)| text[shell.position(at).column - 1] == *byte;
+                        assert!(shell.text.iter().enumerate().all(stood), "cut at {cut}");
+                        String::from_utf8(shell.text).unwrap()
+                    }
                 }));
                 start += used;
             }
             let expected = [
                 r#"{"a":"}\"\\","long":"0123456789\"abcdef"}"#,
                 r#"{"b":[{}]}"#,
-                r#"{"kind":"List","items":[],"z":{"items":[1]}}"#,
+                r#"{"kind":"List", "items" : [],"z":{"items":[1]}}"#,
                 r#"{"c":1}"#,
             ];
             assert_eq!(found, expected, "cut at {cut}");

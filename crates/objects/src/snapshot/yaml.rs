@@ -5,7 +5,6 @@ use std::io::{BufRead, Read};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::Item;
 use super::read::{Found, Gathered, NOT_A_SNAPSHOT};
 use crate::manifest::limits::{self, Budget};
 use crate::manifest::{self, Fault, Parsed, yaml};
@@ -102,10 +101,9 @@ fn gather(Parsed { mut value, span, .. }: Parsed<'_>, is_part: bool, found: &mut
     }
     let items = fields.get_mut("items").filter(|items| items.is_array()).map(Value::take).unwrap_or_default();
     let list = api::view::<super::read::Shell>(&value).map_err(here)?.item_type();
-    let listed_as = list.as_ref().map(|(api_version, kind)| (api_version.as_str(), kind.as_str()));
     let spans = span.child(&Step::Key("items".to_owned())).map_or(&[][..], |items| &items.children);
     for (item, span) in items.as_array().into_iter().flatten().zip(spans) {
-        found.push(Found::Item(Item::parse(&item.to_string(), listed_as).map_err(|cause| (span.value.start, cause))?));
+        found.push(Found::item(&item.to_string(), &list).map_err(|cause| (span.value.start, cause))?);
     }
     found.push(Found::document(&value.to_string()).map_err(here)?);
     Ok(())

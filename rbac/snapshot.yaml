@@ -14,3 +14,9 @@ rules:
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshots, volumesnapshotcontents, volumesnapshotclasses]
     verbs: [list]
+  # The apps that `plimsoll review` starts from.
+  - {apiGroups: [argoproj.io], resources: [applications, applicationsets], verbs: [list]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list]}
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [list]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, helmrepositories, ocirepositories, helmcharts], verbs: [list]}
+  - {apiGroups: [source.extensions.fluxcd.io], resources: [artifactgenerators], verbs: [list]}

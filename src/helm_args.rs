@@ -156,9 +156,14 @@ pub struct HelmArgs {
     take_ownership: bool,
     #[arg(long, hide = true, alias = "force")]
     force_replace: bool,
-    #[arg(long, hide = true)]
+    /// With server-side apply, take over the fields that other managers own
+    #[arg(long, help_heading = "Change")]
     force_conflicts: bool,
-    #[arg(long, hide = true, value_parser = ["true", "false", "auto"])]
+    /// Apply on the server's side, as kubectl or Helm 4 does
+    #[arg(
+        long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true",
+        value_parser = ["true", "false", "auto"], hide_possible_values = true, help_heading = "Change"
+    )]
     server_side: Option<String>,
     #[command(flatten)]
     pub program: HelmProgramArgs,

@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use live::collect::Wanted;
 use live::predict::{self, Prediction};
 use live::{Deadline, process};
+use objects::apply::{Applier, KubectlFlags, Merge};
 use objects::change::Rejection;
 use objects::{Document, FieldPath, ObjectKey, apply, manifest};
 
@@ -51,14 +52,32 @@ fn kustomize(folder: &Path) -> anyhow::Result<Vec<Document>> {
     Ok(documents)
 }
 
+pub fn flags(args: &ChangeArgs, has_namespace_flag: bool) -> anyhow::Result<KubectlFlags> {
+    let given = args.helm.flags(&[]);
+    let mut flags = KubectlFlags::default();
+    if given.server_side == Some(true) {
+        flags.applier =
+            Applier { merge: Merge::ServerSide { force: given.force_conflicts }, ..Applier::KUBECTL_SERVER_SIDE };
+    }
+    flags.applier.manager =
+        args.field_manager.as_deref().map_or(flags.applier.manager, |name| objects::name(name).as_str());
+    args.prune.add_to(&mut flags, has_namespace_flag)?;
+    Ok(flags)
+}
+
 pub fn predict(args: &ChangeArgs, cluster_args: &ClusterArgs, mut wanted: Wanted) -> anyhow::Result<Prediction> {
+    let flags = flags(args, cluster_args.namespace().is_some())?;
     let documents = read(args)?;
+    ensure!(
+        documents.iter().any(|document| flags.selects(&document.value)),
+        "no object of the manifests has the labels of -l"
+    );
     let cluster = cluster_args.open()?;
     let named = documents.iter().map(|document| ObjectKey::of(&document.value).namespace);
     wanted.fallback_namespaces.extend(named.filter(|namespace| !namespace.is_empty()).map(|name| name.to_string()));
     let snapshot = cluster.load(&wanted)?;
     let mut prediction = output::spin("Working out the change", || {
-        predict::kubectl(cluster.client(), &documents, cluster.default_namespace(), snapshot, args.options())
+        predict::kubectl(cluster.client(), &documents, cluster.default_namespace(), &flags, snapshot, args.options())
     })?;
     if let Some(namespace) = cluster_args.namespace() {
         refuse_other_namespaces(&mut prediction, namespace);

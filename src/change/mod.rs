@@ -1,6 +1,7 @@
 //! The change that a command is asked about: manifests as `kubectl apply` takes them, or a Helm release and a chart.
 
 mod manifests;
+mod prune;
 mod release;
 
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use objects::{Document, Snapshot};
 use crate::cluster::{self, ClusterArgs};
 use crate::helm_args::HelmArgs;
 use crate::output;
+pub use prune::PruneArgs;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct ChangeArgs {
@@ -34,6 +36,11 @@ pub struct ChangeArgs {
     /// A kustomization's folder, built with kubectl
     #[arg(short, long, value_name = "DIR", conflicts_with_all = ["files", "release"], help_heading = "Change")]
     kustomize: Option<PathBuf>,
+    /// The name under which kubectl owns the fields that it applies [default: kubectl's own]
+    #[arg(long, value_name = "NAME", help_heading = "Change")]
+    field_manager: Option<String>,
+    #[arg(skip)]
+    pub prune: PruneArgs,
     /// Keep the image tags that are running, for manifests whose tags a pipeline sets
     #[arg(long, help_heading = "Change")]
     live_images: bool,
@@ -121,7 +128,14 @@ impl ChangeArgs {
         let namespace = namespace.unwrap_or("default");
         let mut prediction = match self.release_and_chart() {
             Some((name, chart)) => release::predict_install(self, name, chart, namespace)?,
-            None => predict::kubectl(None, &manifests::read(self)?, namespace, Snapshot::default(), self.options())?,
+            None => predict::kubectl(
+                None,
+                &manifests::read(self)?,
+                namespace,
+                &manifests::flags(self, false)?,
+                Snapshot::default(),
+                self.options(),
+            )?,
         };
         // Every live object is unknown here, and the user has said so.
         prediction.change.not_checked.retain(|skipped| skipped.reason != objects::apply::LIVE_NOT_READ);
@@ -134,6 +148,10 @@ impl ChangeArgs {
             bail!("{word:?} alone names no change; give -f {word} for manifests, or RELEASE CHART for a Helm release");
         }
         if self.is_helm() {
+            ensure!(
+                self.field_manager.is_none() && !self.prune.is_given(),
+                "--field-manager, --prune and -l are for manifests, not RELEASE CHART"
+            );
             ensure!(
                 self.more.is_empty(),
                 "unexpected {:?} after RELEASE CHART; each values file needs its own -f",

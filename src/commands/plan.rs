@@ -7,11 +7,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use live::collect::Wanted;
 use live::deploy::Named;
 use objects::api::zone_label;
+use objects::change::Change;
 use report::html::{Map, Page};
 use report::plan::Report;
-use twin::plan::{Options, Verdict};
+use twin::Twin;
+use twin::plan::{Options, Plan, Verdict};
 
-use crate::change::{ChangeArgs, Loaded, ScopeArgs};
+use crate::change::{ChangeArgs, Loaded, PruneArgs, ScopeArgs};
 use crate::cluster::{self, ClusterArgs};
 use crate::exit::Exit;
 use crate::helm_args::WaitArgs;
@@ -58,6 +60,8 @@ pub struct Args {
     #[command(flatten)]
     change: ChangeArgs,
     #[command(flatten)]
+    prune: PruneArgs,
+    #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
     twin: TwinArgs,
@@ -72,12 +76,13 @@ pub enum Format {
     Html,
 }
 
-fn failing_verdict() -> impl TypedValueParser<Value = Verdict> {
+pub fn failing_verdict() -> impl TypedValueParser<Value = Verdict> {
     PossibleValuesParser::new(Verdict::ALL[1..].iter().map(|verdict| verdict.as_str()))
         .try_map(|word| Verdict::ALL.into_iter().find(|verdict| verdict.as_str() == word).ok_or("not a verdict"))
 }
 
-pub fn run(args: Args) -> anyhow::Result<Exit> {
+pub fn run(mut args: Args) -> anyhow::Result<Exit> {
+    args.change.prune = args.prune.clone();
     ensure!(args.change.is_given(), "name the change to plan: -f PATH, -k DIR, or RELEASE CHART");
     let mut summary = args.summary.open()?;
     let options = Options { config: args.cluster.config()?, ..Options::default() };
@@ -88,7 +93,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         change.wait_until_ready(args.wait_for_jobs);
     }
     let twin = output::spin("Building the twin", || simulation.twin(&snapshot))?;
-    let plan = output::follow(|progress| twin::plan::plan_with_progress(&twin, &change, &options, progress));
+    let plan = plan(&twin, &change, &options);
 
     let mut report = Report::new(&plan, &change, &snapshot.header);
     report.allow_outages(&plan, |key| args.allow_outage.iter().any(|named| named.is(key)));
@@ -111,4 +116,15 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     summary.write(|| report.outline().markdown())?;
     cluster::discard((twin, snapshot));
     Ok(Exit::bad_if(plan.verdict >= args.fail_on || report.leaves_scope() || report.grave_outages().next().is_some()))
+}
+
+/// With the warnings that take a simulation of their own.
+pub fn plan(twin: &Twin, change: &Change, options: &Options) -> Plan {
+    output::follow(|progress| {
+        let mut plan = twin::plan::plan_with_progress(twin, change, options, progress);
+        if plan.verdict < Verdict::Stalls {
+            plan.notes.splice(..0, twin::what_if::blocked_neighbours(twin, change, options));
+        }
+        plan
+    })
 }

@@ -21,8 +21,14 @@ fn predict(release: &Release, objects: &[&str]) -> Change {
     let client = Client::new(target, testbed::PATIENCE);
     let documents = objects::manifest::parse("change", objects.join("---\n").as_bytes()).unwrap();
     let snapshot = collect::collect(&client, &Wanted::twin(), &|_| {}).unwrap();
-    let prediction =
-        live::predict::kubectl(Some(&client), &documents, &release.namespace, snapshot, Default::default());
+    let prediction = live::predict::kubectl(
+        Some(&client),
+        &documents,
+        &release.namespace,
+        &Default::default(),
+        snapshot,
+        Default::default(),
+    );
     let change = prediction.unwrap().change;
     assert!(change.rejections.is_empty(), "{:?}", change.rejections);
     assert!(!format!("{:?} {:?} {:?}", change.pods, change.notes, change.not_checked).contains(PASSWORD));

@@ -13,13 +13,13 @@ pub mod policy;
 pub mod rbac;
 pub mod rules;
 mod run;
-mod template;
+
 mod words;
 mod world;
 
 pub use catalog::{Catalog, Object};
 pub use finding::Finding;
+pub use objects::Template;
 pub use objects::config::audit::Severity;
 pub use options::Options;
 pub use run::{Audit, Ignored, audit};
-pub use template::Template;

@@ -30,6 +30,8 @@ pub struct Change {
     /// Workloads whose rendered templates differ from the live ones only as a `lookup` in the chart may explain. Their
     /// edits keep the live templates.
     pub may_restart: BTreeSet<ObjectKey>,
+    /// The Applications, Kustomizations and HelmReleases whose own objects the change accounts for.
+    pub followed: BTreeSet<ObjectKey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,6 +89,36 @@ impl Change {
         }
     }
 
+    /// Adds another change, which begins once the steps `after` are over. Gives the steps that end it.
+    pub fn append(&mut self, mut other: Self, after: &[usize]) -> Vec<usize> {
+        let first = self.steps.len();
+        for mut step in other.steps {
+            step.after =
+                if step.after.is_empty() { after.to_vec() } else { step.after.iter().map(|own| first + own).collect() };
+            step.timeout = step.timeout.or(other.timeout);
+            self.steps.push(step);
+        }
+        self.rejections.append(&mut other.rejections);
+        self.notes.append(&mut other.notes);
+        self.not_checked.append(&mut other.not_checked);
+        self.baselines.append(&mut other.baselines);
+        self.hashed.append(&mut other.hashed);
+        self.may_restart.append(&mut other.may_restart);
+        self.followed.append(&mut other.followed);
+        if self.steps.len() == first { after.to_vec() } else { (first..self.steps.len()).collect() }
+    }
+
+    /// Every step that comes after this one, directly or not.
+    pub fn steps_after(&self, step: usize) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        for (index, other) in self.steps.iter().enumerate().skip(step + 1) {
+            if other.after.iter().any(|earlier| *earlier == step || found.contains(earlier)) {
+                found.insert(index);
+            }
+        }
+        found
+    }
+
     /// Every step that this one comes after, directly or not.
     pub fn steps_before(&self, step: usize) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
@@ -103,12 +135,14 @@ impl Change {
 /// Edits that are applied together.
 #[derive(Debug, Clone, Default)]
 pub struct Step {
-    /// The Helm hook event (`pre-upgrade`) that this step runs for; `None` for the objects themselves.
+    /// The hook event (`pre-upgrade`, `PreSync`) that this step runs for; `None` for the objects themselves.
     pub hook: Option<String>,
     pub edits: Vec<Edit>,
     /// The steps that must be over before this one is applied.
     pub after: Vec<usize>,
     pub wait: Wait,
+    /// How long it is waited for, where that is not the change's own timeout.
+    pub timeout: Option<Duration>,
 }
 
 /// What has to happen after a step is applied for it to be over.

@@ -16,7 +16,9 @@ pub mod release;
 mod schema;
 pub mod snapshot;
 pub mod source;
+mod template;
 pub mod trace;
+pub mod tracking;
 mod uid;
 pub mod workload;
 
@@ -27,4 +29,5 @@ pub use quantity::Quantity;
 pub use schema::has_group as is_built_in_group;
 pub use snapshot::Snapshot;
 pub use source::{Document, FieldPath, Location};
+pub use template::Template;
 pub use uid::Uid;

@@ -118,11 +118,15 @@ fn values_of(map: &mut Value) -> impl Iterator<Item = &mut Value> {
     map.as_object_mut().into_iter().flat_map(Map::values_mut).filter(|value| !value.is_null())
 }
 
-/// Who owns which field matters only where helm applies on the server's side.
+/// Who owns which field matters only in what someone may apply on the server's side.
 fn prune_managed_fields(metadata: &mut Map<String, Value>) {
-    let is_helm_apply = |entry: &Value| entry["manager"] == "helm" && entry["operation"] == "Apply";
+    let is_applied = |entry: &Value| {
+        entry["subresource"].is_null()
+            && (entry["operation"] == "Apply"
+                || entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{LAST_APPLIED}")].is_object())
+    };
     match metadata.get_mut("managedFields").and_then(Value::as_array_mut) {
-        Some(entries) if entries.iter().any(is_helm_apply) => entries.retain(|entry| entry["subresource"] != "status"),
+        Some(entries) if entries.iter().any(is_applied) => entries.retain(|entry| entry["subresource"] != "status"),
         _ => drop(metadata.shift_remove("managedFields")),
     }
 }

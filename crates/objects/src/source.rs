@@ -58,6 +58,13 @@ impl FieldPath {
         self
     }
 
+    pub fn get_mut<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Index(index) => value.get_mut(index),
+        })
+    }
+
     pub fn get<'a>(&self, root: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(root, |value, step| match step {
             Step::Key(key) => value.get(key),
@@ -157,7 +164,10 @@ impl Span {
 
 /// The text that an object was read from. Cheap to clone.
 #[derive(Clone, Default)]
-pub struct Source(Option<Arc<Written>>);
+pub struct Source(Option<Arc<Written>>, Option<Tracer>);
+
+/// Finds what gave a rendered field its value, in the files that it was rendered from.
+type Tracer = Arc<dyn Fn(&FieldPath) -> Option<Location> + Send + Sync>;
 
 struct Written {
     text: Arc<Text>,
@@ -175,7 +185,16 @@ impl fmt::Debug for Source {
 
 impl Source {
     pub(crate) fn new(text: &Arc<Text>, root: Span, template: Option<&str>, secret: bool) -> Self {
-        Self(Some(Arc::new(Written { text: Arc::clone(text), root, template: template.map(str::to_owned), secret })))
+        Self(
+            Some(Arc::new(Written { text: Arc::clone(text), root, template: template.map(str::to_owned), secret })),
+            None,
+        )
+    }
+
+    /// The same, with its fields located by `trace`.
+    #[must_use]
+    pub fn traced(&self, trace: impl Fn(&FieldPath) -> Option<Location> + Send + Sync + 'static) -> Self {
+        Self(self.0.clone(), Some(Arc::new(trace)))
     }
 
     /// Whether a second object was written over the first, for want of a `---` between them.
@@ -186,6 +205,9 @@ impl Source {
 
     /// Where `path` is written, or else its nearest ancestor. `None` for an object that came from no file.
     pub fn locate(&self, path: &FieldPath) -> Option<Location> {
+        if let Some(trace) = &self.1 {
+            return trace(path);
+        }
         Some(self.0.as_ref()?.text.location(self.nearest(path)?.0.start()))
     }
 
@@ -245,4 +267,19 @@ impl Source {
 pub struct Document {
     pub value: Value,
     pub source: Source,
+}
+
+impl Document {
+    /// With a stand-in for the suffix that the API server makes up for `generateName`.
+    #[must_use]
+    pub fn named(mut self) -> Self {
+        let metadata = self.value.get_mut("metadata").and_then(Value::as_object_mut);
+        if let Some(metadata) = metadata
+            && let Some(prefix) = metadata.get("generateName").and_then(Value::as_str)
+        {
+            let name = format!("{}xxxxx", prefix.chars().take(58).collect::<String>());
+            metadata.entry("name").or_insert(name.into());
+        }
+        self
+    }
 }

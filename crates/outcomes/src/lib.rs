@@ -2,6 +2,7 @@
 //! makes and `report` words, so that neither knows the other.
 
 pub mod deploy;
+pub mod review;
 mod saved;
 
 pub use saved::Saved;

@@ -7,6 +7,9 @@ use objects::change::Origin;
 use objects::{FieldPath, Location, Name, ObjectKey};
 use serde_json::Value;
 
+/// What is unknown of every new pod when there is no cluster at all.
+pub const NO_CLUSTER: &str = "where its pods go, since there is no cluster";
+
 /// How an answer was reached, from the most certain to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evidence {

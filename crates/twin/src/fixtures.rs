@@ -280,6 +280,7 @@ pub fn case(seed: u64) -> Case {
             None => (main.clone(), drawer.pick(&[Wait::Nothing, Wait::Nothing, Wait::Ready { jobs: false }])),
         };
         change.steps.push(Step {
+            timeout: None,
             hook: event.map(str::to_owned),
             edits: edits(&snapshot, &written),
             wait,

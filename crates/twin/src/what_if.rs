@@ -1,16 +1,16 @@
 //! Questions about a live workload that nobody is changing yet.
 
 use objects::ObjectKey;
-use objects::change::{Change, Edit};
+use objects::change::{Change, Edit, Note};
 use objects::config::Config;
 use objects::workload::Kind;
 use serde_json::Value;
 
 use crate::answer::Cause;
-use crate::cluster::PODS;
+use crate::cluster::{Overlay, PODS};
 use crate::explore::Effort;
 use crate::plan::setting::Question;
-use crate::plan::{Verdict, WorkloadPlan, growth};
+use crate::plan::{self, Verdict, WorkloadPlan, growth, neighbours};
 use crate::twin::Twin;
 use crate::workloads;
 
@@ -35,6 +35,25 @@ pub fn next_rollout(twin: &Twin, config: &Config, key: &ObjectKey) -> Option<Wor
         annotations.into()
     });
     plan_edit(twin, config, *key, live, restarted)
+}
+
+/// A warning for each workload whose next rollout lands now, and that a new anti-affinity rule of the change would stall.
+pub fn blocked_neighbours(twin: &Twin, change: &Change, options: &plan::Options) -> Vec<Note> {
+    let neighbours = neighbours::kept_away(&Overlay::unchanged(&twin.cluster), change);
+    if neighbours.is_empty() || !twin.cluster.knows_placement() {
+        return Vec::new();
+    }
+    let after = Twin::new(plan::snapshot_after(twin, change, options).into());
+    let stall = |twin, key| next_rollout(twin, &options.config, key).filter(|plan| plan.verdict >= Verdict::MayStall);
+    let mut notes = Vec::new();
+    for neighbour in &neighbours {
+        let Some(later) = stall(&after, &neighbour.key).filter(|_| stall(twin, &neighbour.key).is_none()) else {
+            continue;
+        };
+        let unplaced = later.problems.iter().find(|problem| problem.cause == Cause::Unschedulable);
+        notes.extend(unplaced.map(|problem| neighbour.blocked(later.verdict == Verdict::Stalls, &problem.message)));
+    }
+    notes
 }
 
 /// The most replicas, up to `up_to`, to which it can be scaled on the nodes that there are or that autoscalers add.

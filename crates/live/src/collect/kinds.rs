@@ -1,6 +1,7 @@
 //! The kinds that each family of commands reads.
 
 use objects::api::{GATEWAY_ROUTES, INGRESS, WEBHOOK_CONFIGURATIONS};
+use objects::tracking;
 use objects::workload::{Kind, pods_and_owners};
 
 /// Owners come before pods, and pods before nodes, so that a pod's node is there even if it has just joined.
@@ -51,3 +52,8 @@ pub const VOLUME_KINDS: &[&str] = &[
     "VolumeSnapshotContent.snapshot.storage.k8s.io",
     "VolumeSnapshotClass.snapshot.storage.k8s.io",
 ];
+
+/// What `review` reads beyond a plan's kinds.
+pub fn gitops_kinds() -> Vec<&'static str> {
+    [&tracking::APP_KINDS[..], &tracking::SOURCE_KINDS].concat()
+}

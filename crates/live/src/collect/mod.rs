@@ -13,7 +13,7 @@ use objects::{ObjectKey, Snapshot};
 use rayon::prelude::*;
 use serde_json::value::RawValue;
 
-pub use kinds::{AUDIT_KINDS, VOLUME_KINDS, caller_kinds, twin_kinds};
+pub use kinds::{AUDIT_KINDS, VOLUME_KINDS, caller_kinds, gitops_kinds, twin_kinds};
 pub use save::{Contents, SaveError, save};
 
 use crate::api::{ApiError, Client, Resource};

@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::reader::{Reader, Sink};
-use super::{AUDIT_KINDS, Progress, VOLUME_KINDS, Wanted};
+use super::{AUDIT_KINDS, Progress, VOLUME_KINDS, Wanted, gitops_kinds};
 use crate::api::{ApiError, Client, Resource};
 use crate::helm::Driver;
 
@@ -43,7 +43,7 @@ pub fn save(
     output.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;
     let mut file = ListWriter { output, salt, as_releases: false, seen: HashSet::new(), skipped: Vec::new() };
     let secrets: &[&str] = if contents.secrets { &["Secret"] } else { &[] };
-    reader.read(&Wanted::plan().and(AUDIT_KINDS).and(VOLUME_KINDS).and(secrets), &mut file)?;
+    reader.read(&Wanted::plan().and(AUDIT_KINDS).and(VOLUME_KINDS).and(&gitops_kinds()).and(secrets), &mut file)?;
     if let Some(driver) = contents.releases {
         file.as_releases = true;
         let storage = client.resource(driver.kind())?.ok_or_else(|| ApiError::NotServed(driver.kind().to_owned()))?;

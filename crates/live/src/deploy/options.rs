@@ -95,6 +95,10 @@ impl Named {
         let given = self.kind.split('.').next().unwrap_or_default().to_lowercase();
         let singular = match given.as_str() {
             "svc" => "Service",
+            "pvc" => "PersistentVolumeClaim",
+            "pv" => "PersistentVolume",
+            "ns" => "Namespace",
+            "crd" | "crds" => "CustomResourceDefinition",
             "ing" | "ingresses" => "Ingress",
             other => Kind::spelt(other).map_or(other.strip_suffix('s').unwrap_or(other), |kind| kind.name()),
         };

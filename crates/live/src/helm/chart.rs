@@ -18,10 +18,15 @@ impl Upgrade {
     pub(super) fn files(&self, deadline: &Deadline) -> Option<Vec<ChartFile>> {
         let mut packed = self.clone();
         packed.pin_chart(deadline).ok()?;
-        let (mut files, mut left) = (Vec::new(), MOST_BYTES);
-        unpack(&mut File::open(Path::new(&packed.resolved_chart)).ok()?, "", 0, &mut left, &mut files).ok()?;
-        Some(files)
+        archived_files(Path::new(&packed.resolved_chart), "").ok()
     }
+}
+
+/// The files of a chart's archive, with their paths under `folder`.
+pub fn archived_files(archive: &Path, folder: &str) -> io::Result<Vec<ChartFile>> {
+    let (mut files, mut left) = (Vec::new(), MOST_BYTES);
+    unpack(&mut File::open(archive)?, folder, 0, &mut left, &mut files)?;
+    Ok(files)
 }
 
 fn unpack(

@@ -1,4 +1,4 @@
-//! A private folder for a chart's archive, whose default values may hold credentials.
+//! A private folder for a chart's archive or a repository's files, whose values may hold credentials.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -14,7 +14,7 @@ const INSIDE: &str = "archive";
 /// Any other folder of ours is from a release that took no lock, or from a run that is just starting.
 const LONGEST_RUN: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) struct Folder {
+pub struct Folder {
     folder: TempDir,
     /// The kernel lets go of it however the run ends.
     _lock: File,

@@ -14,8 +14,10 @@ use std::process::Command;
 
 use semver::Version;
 
+pub use chart::archived_files;
 pub use examine::{Against, Examined};
 pub use flags::{Flags, Reuse, Values};
+pub use folder::Folder;
 pub use records::{Driver, Release};
 pub use render::{Capabilities, Rendering};
 pub use upgrade::Upgrade;
@@ -78,6 +80,10 @@ impl Helm {
         Self { globals, ..self }
     }
 
+    pub fn program(&self) -> &std::path::Path {
+        &self.program
+    }
+
     pub fn is_v4(&self) -> bool {
         self.version.major >= 4
     }
@@ -112,7 +118,8 @@ impl Helm {
         command
     }
 
-    fn output(
+    /// What it prints, or its complaint.
+    pub fn output(
         &self,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],

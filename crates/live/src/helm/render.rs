@@ -54,11 +54,11 @@ impl Capabilities {
         Self { kubernetes: Some(format!("v1.{minor}.{patch}")), api_versions: api_versions.into_iter().collect() }
     }
 
-    pub(super) fn of_cluster(client: &Client) -> Result<Self, ApiError> {
+    pub fn of_cluster(client: &Client) -> Result<Self, ApiError> {
         Ok(Self { kubernetes: Some(client.version()?), api_versions: client.api_versions()? })
     }
 
-    fn args(&self) -> Vec<String> {
+    pub fn args(&self) -> Vec<String> {
         let versions = self.api_versions.iter().map(|version| format!("--api-versions={version}"));
         self.kubernetes.iter().map(|version| format!("--kube-version={version}")).chain(versions).collect()
     }
@@ -214,19 +214,7 @@ fn object_in(document: &str) -> Option<Value> {
 
 fn hook(document: &str) -> Option<Hook> {
     let object = document.contains("helm.sh/hook").then(|| object_in(document))??;
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let annotations = &object["metadata"]["annotations"];
-    let words =
-        |key: &str| Some(annotations[key].as_str()?.split(',').map(|word| word.trim().to_lowercase()).collect());
     let (path, manifest) =
         document.strip_prefix("# Source: ").and_then(|rest| rest.split_once('\n')).unwrap_or(("", document));
-    Some(Hook {
-        name: text(&object["metadata"]["name"]),
-        kind: text(&object["kind"]),
-        path: path.to_owned(),
-        manifest: manifest.to_owned(),
-        events: words("helm.sh/hook")?,
-        weight: text(&annotations["helm.sh/hook-weight"]).parse().unwrap_or(0),
-        delete_policies: words("helm.sh/hook-delete-policy").unwrap_or_default(),
-    })
+    Hook::of(&object, path, manifest)
 }

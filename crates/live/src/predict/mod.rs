@@ -11,7 +11,7 @@ mod versions;
 
 use std::collections::BTreeSet;
 
-use objects::apply::{self, images::Running, needs};
+use objects::apply::{self, KubectlFlags, images::Running, needs};
 use objects::change::Change;
 use objects::release::record::{History, Record};
 use objects::release::{Inventory, Kind, Operation};
@@ -21,7 +21,7 @@ use crate::Deadline;
 use crate::api::{ApiError, Client};
 use crate::collect::{self, Wanted};
 use crate::helm::{Against, Examined, Flags, Helm, HelmError, Upgrade};
-use server::Server;
+pub use server::Server;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Options {
@@ -50,16 +50,26 @@ pub fn kubectl(
     client: Option<&Client>,
     documents: &[Document],
     namespace: &str,
+    flags: &KubectlFlags,
     snapshot: Snapshot,
     options: Options,
 ) -> Result<Prediction, ApiError> {
     let server = Server::new(client, options.dry_run);
     let mut documents = apply::in_namespace(documents, &snapshot, &server, namespace);
-    let snapshot = read_needed(client, snapshot, &documents, BTreeSet::new())?;
+    documents.retain(|document| flags.selects(&document.value));
+    let mut snapshot = read_needed(client, snapshot, &documents, BTreeSet::new())?;
+    if let (Some(client), Some(kinds)) = (client, &flags.prune) {
+        let namespaces: BTreeSet<_> =
+            documents.iter().map(|document| ObjectKey::of(&document.value).namespace).collect();
+        let kinds: Vec<_> = kinds.iter().map(String::as_str).collect();
+        let in_namespace = namespaces.iter().filter(|namespace| !namespace.is_empty());
+        let wanted = in_namespace.fold(Wanted::default(), |wanted, namespace| wanted.and_in(namespace, &kinds));
+        snapshot = collect::extend(client, snapshot, &wanted, &|_| {})?;
+    }
     if options.live_images {
         Running::of(&documents, &snapshot).keep(&mut documents);
     }
-    let change = server.change(|| apply::kubectl_on(&server, &documents, &snapshot, namespace))?;
+    let change = server.change(|| apply::kubectl_on(&server, &documents, &snapshot, namespace, flags))?;
     Ok(Prediction { change, snapshot, documents, record: None })
 }
 
@@ -127,16 +137,12 @@ pub fn rollback(
 fn operation<'a>(kind: Kind, target: &'a Record, flags: &Flags, history: Option<&'a History>) -> Operation<'a> {
     let Flags { create_namespace, no_hooks, take_ownership, force_replace, force_conflicts, .. } = *flags;
     Operation {
-        kind,
-        target,
-        history,
-        crds: "",
-        rendered: None,
         create_namespace,
         no_hooks,
         take_ownership,
         force_replace,
         force_conflicts,
+        ..Operation::new(kind, target, history)
     }
 }
 
@@ -165,7 +171,7 @@ fn predict(
 }
 
 /// Reads the documents' live objects and `others`, and then what any of them refers to.
-fn read_needed(
+pub fn read_needed(
     client: Option<&Client>,
     snapshot: Snapshot,
     documents: &[Document],

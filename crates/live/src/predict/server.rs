@@ -58,17 +58,21 @@ impl<'a> Server<'a> {
     /// The change that `work` gives, with the dry runs of its pods.
     pub fn change(&self, work: impl Fn() -> Change) -> Result<Change, ApiError> {
         let mut change = self.run(work)?;
-        if let Some(client) = self.client().filter(|_| self.dry_run) {
-            pods::dry_run(client, &mut change);
-        }
+        self.try_pods(&mut change);
         Ok(change)
+    }
+
+    pub fn try_pods(&self, change: &mut Change) {
+        if let Some(client) = self.client().filter(|_| self.dry_run) {
+            pods::dry_run(client, change);
+        }
     }
 
     /// Runs `work`, which asks this server, and fails if the server went away meanwhile.
     ///
     /// `work` asks for one dry run at a time. So it is first rehearsed with no answers, and what it asked is sent as a
     /// batch. A dry run stores nothing, so their order does not matter. What the rehearsal did not foresee is sent alone.
-    fn run<T>(&self, work: impl Fn() -> T) -> Result<T, ApiError> {
+    pub fn run<T>(&self, work: impl Fn() -> T) -> Result<T, ApiError> {
         if let Some(client) = self.client().filter(|_| self.dry_run) {
             self.rehearsal.replace(Some(Vec::new()));
             work();

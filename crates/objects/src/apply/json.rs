@@ -32,6 +32,11 @@ pub fn map_at<'a>(value: &'a mut Value, keys: &[&str]) -> &'a mut Map<String, Va
     }
 }
 
+/// Whether an object has this label or annotation, with its value in any case.
+pub fn is_marked(object: &Value, key: &str, value: &str) -> bool {
+    ["labels", "annotations"].iter().any(|map| text(&object["metadata"][map][key]).eq_ignore_ascii_case(value))
+}
+
 /// Takes `key` out of the map at a JSON pointer.
 pub fn remove(value: &mut Value, pointer: &str, key: &str) -> Option<Value> {
     value.pointer_mut(pointer)?.as_object_mut()?.shift_remove(key)

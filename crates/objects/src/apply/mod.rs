@@ -8,9 +8,10 @@ mod defaults;
 mod diff;
 mod differences;
 pub mod images;
-pub(crate) mod json;
+pub mod json;
 pub(crate) mod kinds;
 mod kubectl;
+mod kubectl_prune;
 pub(crate) mod leaves;
 pub(crate) mod merge;
 pub mod needs;
@@ -25,15 +26,15 @@ pub(crate) mod writer;
 
 pub use crate::schema::{has_group as is_built_in, nearest};
 pub use api_server::{Answer, ApiServer, Offline, Request, Served};
-pub use applier::{Applier, Merge, Prune};
-pub use conform::MAX_REPLICAS;
+pub use applier::{Absorb, Applier, Merge, Prune};
+pub use conform::{MAX_REPLICAS, decode_base64};
 pub use diff::{FieldChange, diff, diff_templates};
 pub use differences::{Action, ObjectDiff, differences, differences_with_credentials};
-pub use kinds::in_namespace;
-pub use kubectl::{kubectl, kubectl_on};
+pub use kinds::{CRD, in_namespace};
+pub use kubectl::{KubectlFlags, kubectl, kubectl_on, last_applied};
 pub use normal::{normal, normal_template};
 pub use template_pod::TemplatePod;
-pub use writer::{LIVE_NOT_READ, SERVER_WARNING, server_warning};
+pub use writer::{LIVE_NOT_READ, Method, SERVER_WARNING, Writer, server_warning};
 
 use crate::{Document, InputError};
 

@@ -3,11 +3,13 @@
 use rustc_hash::FxHashSet;
 use serde_json::{Map, Value};
 
+use super::applier::{Absorb, Applier};
 use super::json::{entries, items, text, without_nulls};
 use super::merge::covers;
 use super::normal::comparable_part;
 use super::validate::Fault;
 use crate::FieldPath;
+use crate::redact::LAST_APPLIED;
 use crate::schema::{Field, Type};
 
 /// The part of one manager's field set that lies at some place of the object.
@@ -15,7 +17,10 @@ use crate::schema::{Field, Type};
 struct Owner<'a> {
     entry: &'a Value,
     set: &'a Value,
+    /// The applier, or a manager that it absorbs.
     is_applier: bool,
+    /// To change one of its fields is a conflict.
+    is_rival: bool,
 }
 
 impl Owner<'_> {
@@ -24,13 +29,36 @@ impl Owner<'_> {
     }
 }
 
-fn owners<'a>(live: &'a Value, manager: &str) -> Vec<Owner<'a>> {
-    let owner = |entry: &'a Value| {
-        // An applier takes over what it wrote from the client's side when it first applies on the server's.
-        let is_applier = entry["manager"] == manager && entry["subresource"].is_null();
-        Owner { entry, set: &entry["fieldsV1"], is_applier }
+fn owners(live: &Value, applier: Applier) -> Vec<Owner<'_>> {
+    let owner = |entry| {
+        let (is_own, is_absorbed) = (is_own(entry, applier), is_absorbed(entry, applier));
+        // The API server lets the manager `kubectl`, and no other, change what was applied from the client's side.
+        let is_excused = is_absorbed && applier.manager == Applier::KUBECTL_SERVER_SIDE.manager;
+        Owner { entry, set: &entry["fieldsV1"], is_applier: is_own || is_absorbed, is_rival: !is_own && !is_excused }
     };
     items(&live["metadata"]["managedFields"]).iter().map(owner).collect()
+}
+
+/// An applier takes over what it wrote from the client's side when it first applies on the server's.
+fn is_own(entry: &Value, applier: Applier) -> bool {
+    entry["manager"] == applier.manager && entry["subresource"].is_null()
+}
+
+fn is_absorbed(entry: &Value, applier: Applier) -> bool {
+    let manager = text(&entry["manager"]);
+    let holds_last_applied =
+        || entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{LAST_APPLIED}")].is_object();
+    entry["subresource"].is_null()
+        && match applier.absorb {
+            Absorb::Nothing => false,
+            Absorb::ClientSide => entry["operation"] == "Update" && holds_last_applied(),
+            Absorb::Kubectl => manager.starts_with("kubectl") || manager == "before-first-apply",
+        }
+}
+
+/// Whether the applier first rewrites who owns what, which a dry run does not show.
+pub fn absorbs_any(live: &Value, applier: Applier) -> bool {
+    items(&live["metadata"]["managedFields"]).iter().any(|entry| is_absorbed(entry, applier))
 }
 
 pub fn has_owners(live: &Value) -> bool {
@@ -63,10 +91,10 @@ fn identity(item: &Value, list: &'static Field) -> Value {
 }
 
 /// The merged object, and each field that another manager owns and this would change.
-pub fn apply(manager: &str, wanted: &Value, live: &Value, root: &'static Field) -> (Value, Vec<Fault>) {
+pub fn apply(applier: Applier, wanted: &Value, live: &Value, root: &'static Field) -> (Value, Vec<Fault>) {
     let mut conflicts = Vec::new();
     let merged =
-        merge(&without_nulls(wanted), live, root, &owners(live, manager), &FieldPath::default(), &mut conflicts);
+        merge(&without_nulls(wanted), live, root, &owners(live, applier), &FieldPath::default(), &mut conflicts);
     (merged, conflicts)
 }
 
@@ -101,7 +129,7 @@ fn merge(
         Value::Array(held) if field.list_keys.is_some() => list(items(wanted), held, field, owners, path, conflicts),
         _ if wanted.is_null() || (field.is_any() && covers(live, wanted)) => live.clone(),
         _ => {
-            let others = owners.iter().filter(|owner| !owner.is_applier && owner.holds_this());
+            let others = owners.iter().filter(|owner| owner.is_rival && owner.holds_this());
             for owner in others.filter(|_| comparable_part(wanted, field) != comparable_part(live, field)) {
                 let through = owner.entry["subresource"].as_str().map(|name| format!(" with subresource {name:?}"));
                 let complaint =

@@ -2,11 +2,13 @@
 
 pub mod audit;
 mod pools;
+mod sources;
 mod workloads;
 
 use serde::Deserialize;
 
 pub use pools::Pool;
+pub use sources::{Source, Tool};
 pub use workloads::{Intent, MinServing, WorkloadSettings};
 
 use crate::InputError;
@@ -19,6 +21,8 @@ pub struct Config {
     pub pools: Vec<Pool>,
     #[serde(rename = "workload")]
     pub workloads: Vec<WorkloadSettings>,
+    #[serde(rename = "source")]
+    pub sources: Vec<Source>,
     pub audit: audit::AuditConfig,
 }
 

@@ -37,6 +37,8 @@ pub struct Operation<'a> {
     pub take_ownership: bool,
     pub force_replace: bool,
     pub force_conflicts: bool,
+    /// Its name in `managedFields`.
+    pub manager: &'static str,
 }
 
 impl<'a> Operation<'a> {
@@ -53,6 +55,7 @@ impl<'a> Operation<'a> {
             take_ownership: false,
             force_replace: false,
             force_conflicts: false,
+            manager: Applier::HELM.manager,
         }
     }
 
@@ -67,7 +70,8 @@ impl<'a> Operation<'a> {
 
     /// For hooks, which the flags that force do not reach.
     pub(super) fn unforced_applier(&self) -> Applier {
-        if self.target.server_side { Applier::HELM_SERVER_SIDE } else { Applier::HELM }
+        let applier = if self.target.server_side { Applier::HELM_SERVER_SIDE } else { Applier::HELM };
+        Applier { manager: self.manager, ..applier }
     }
 
     pub(super) fn applier(&self) -> Applier {

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::record::{Hook, Record};
 use super::{Kind, Operation};
 use crate::apply::images::Running;
-use crate::apply::json::{map_at, scalars, text};
+use crate::apply::json::{map_at, scalars};
 use crate::apply::{self, ApiServer};
+use crate::source::Source;
 use crate::{Document, FieldPath, InputError, ObjectKey, Snapshot, manifest};
 
 pub(super) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -76,7 +77,7 @@ impl Inventory {
                     hook.manifest.as_bytes(),
                 )?);
                 objects.extend(
-                    documents.into_iter().map(|document| HookObject { hook: hook.clone(), document: named(document) }),
+                    documents.into_iter().map(|document| HookObject { hook: hook.clone(), document: document.named() }),
                 );
             }
             Ok::<_, InputError>(objects)
@@ -150,6 +151,14 @@ impl Inventory {
         hooks
     }
 
+    /// Locates the objects in the files that they came from, and not in the manifest.
+    pub fn locate_by(&mut self, source_of: impl Fn(&ObjectKey) -> Option<Source>) {
+        let hooks = self.hooks.iter_mut().map(|hook| &mut hook.document);
+        for document in self.crds.iter_mut().chain(&mut self.wanted).chain(hooks) {
+            document.source = source_of(&ObjectKey::of(&document.value)).unwrap_or_default();
+        }
+    }
+
     pub fn keep_live_images(&mut self, snapshot: &Snapshot) {
         let running = Running::of(&self.wanted, snapshot);
         running.keep(&mut self.wanted);
@@ -184,18 +193,10 @@ fn differing(first: &[Document], second: &[Document]) -> BTreeMap<ObjectKey, Vec
     first.iter().map(|each| (ObjectKey::of(&each.value), fields(&each.value))).collect()
 }
 
-fn mark_as_owned(object: &mut Value, release: &Record) {
+/// Adds the marks by which helm knows a release's objects.
+pub fn mark_as_owned(object: &mut Value, release: &Record) {
     map_at(object, &["metadata", "labels"]).insert(MANAGED_BY.to_owned(), "Helm".into());
     let annotations = map_at(object, &["metadata", "annotations"]);
     annotations.insert(RELEASE_NAME.to_owned(), release.name.as_str().into());
     annotations.insert(RELEASE_NAMESPACE.to_owned(), release.namespace.as_str().into());
-}
-
-/// Stands in for the suffix that the API server makes up for `generateName`.
-fn named(mut document: Document) -> Document {
-    let metadata = map_at(&mut document.value, &["metadata"]);
-    if let Some(prefix) = metadata.get("generateName").map(|prefix| text(prefix).chars().take(58).collect::<String>()) {
-        metadata.entry("name").or_insert(format!("{prefix}xxxxx").into());
-    }
-    document
 }

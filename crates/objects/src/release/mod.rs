@@ -15,9 +15,10 @@ mod varying;
 
 pub use chart::ChartFile;
 pub use command::{Kind, Operation};
-pub use inventory::Inventory;
+pub use inventory::{Inventory, mark_as_owned};
 pub use size::LargeRecord;
 pub use templates::{Rendered, Templates};
+pub use varying::counterpart;
 
 /// The first few, and how many more there are.
 fn listed(fields: impl ExactSizeIterator<Item = String>) -> String {

@@ -7,7 +7,8 @@ use super::record::Status;
 use super::varying::{self, Kept};
 use super::{Inventory, Kind, Operation, crds, drift, hooks};
 use crate::apply::json::{pod_spec_pointer, remove, text};
-use crate::apply::kinds::CRD;
+use crate::tracking::Tracker;
+
 use crate::apply::writer::{Method, Writer};
 use crate::apply::{ApiServer, Applier, Merge, normal};
 use crate::change::{Baseline, Change, Note, Origin, Rejection};
@@ -15,23 +16,27 @@ use crate::{Document, FieldPath, ObjectKey, Snapshot, schema, workload};
 
 impl Operation<'_> {
     pub fn change(&self, inventory: &Inventory, snapshot: &Snapshot, server: &dyn ApiServer) -> Change {
-        let mut writer = Writer::new(snapshot, server);
+        self.write_with(&mut Writer::new(snapshot, server), inventory)
+    }
+
+    /// As [`Self::change`], on top of what the writer has written already.
+    pub fn write_with(&self, writer: &mut Writer<'_>, inventory: &Inventory) -> Change {
         let [before, after] = self.kind.events();
         inventory.wanted.iter().for_each(|document| writer.kinds.expect(&document.value));
-        self.check_release(&mut writer, inventory);
-        self.prepare(&mut writer, inventory);
+        self.check_release(writer, inventory);
+        self.prepare(writer, inventory);
         if writer.change.rejections.is_empty() {
-            hooks::run(&mut writer, self, inventory, before);
+            hooks::run(writer, self, inventory, before);
             writer.begin(None);
-            inventory.wanted.iter().for_each(|document| self.write(&mut writer, inventory, document));
-            self.prune(&mut writer, inventory);
-            drift::remark(&mut writer, self, inventory);
-            varying::remark(&mut writer, self, inventory);
+            inventory.wanted.iter().for_each(|document| self.write(writer, inventory, document));
+            self.prune(writer, inventory);
+            drift::remark(writer, self, inventory);
+            varying::remark(writer, self, inventory);
             // Helm looks kinds up before it applies anything, so only now do those that the manifest defines count.
             inventory.wanted.iter().for_each(|document| writer.kinds.learn(&document.value));
-            hooks::run(&mut writer, self, inventory, after);
+            hooks::run(writer, self, inventory, after);
         }
-        writer.finish(&inventory.wanted)
+        writer.take(&inventory.wanted)
     }
 
     fn check_release(&self, writer: &mut Writer<'_>, inventory: &Inventory) {
@@ -93,13 +98,18 @@ impl Operation<'_> {
         let key = ObjectKey::of(&document.value);
         let tracked = inventory.base.as_ref().map(|base| base.manifest(&key)).filter(|manifest| !manifest.is_null());
         // Helm checks ownership before any hook has run.
-        let live = writer.snapshot.get(&key).map(|stored| stored.value());
+        let is_deleted = writer.live(&key).is_none();
+        let live = writer.snapshot.get(&key).filter(|_| !is_deleted).map(|stored| stored.value());
         if let Some(owner) = live.as_ref().and_then(|live| self.other_owner(live)) {
             let name = FieldPath::dotted("metadata.name");
             if tracked.is_none() && !self.take_ownership && self.kind != Kind::Rollback {
+                let way_out =
+                    match live.as_ref().and_then(Tracker::of_object).is_some_and(|tracker| tracker.follows_git()) {
+                        true => "change it in Git, and ask `plimsoll review`",
+                        false => "--take-ownership takes it over",
+                    };
                 let message = format!(
-                    "{} {:?} exists and cannot be imported into the current release: it belongs to {owner}; \
-                     --take-ownership takes it over",
+                    "{} {:?} exists and cannot be imported into the current release: it belongs to {owner}; {way_out}",
                     key.kind,
                     key.name.as_str()
                 );
@@ -137,7 +147,8 @@ impl Operation<'_> {
         let is_ours = (name, namespace) == (&self.target.name, &self.target.namespace);
         match name {
             _ if is_ours && metadata["labels"][MANAGED_BY] == "Helm" => None,
-            _ if is_ours || name.is_empty() => Some("no release".to_owned()),
+            "" => Some(Tracker::of_object(live).map_or_else(|| "no release".to_owned(), |tracker| tracker.to_string())),
+            _ if is_ours => Some("no release".to_owned()),
             _ => Some(format!("the release {name} in {namespace}")),
         }
     }
@@ -150,46 +161,17 @@ impl Operation<'_> {
         {
             let live = writer.live(key);
             let Some(object) = live.as_ref().or((!writer.knows(key)).then_some(&document.value)) else { continue };
-            let kind = key.qualified_kind();
-            let is_pruned = self.applier().prunes(object);
-            let (id, mut message) = match kind.as_str() {
-                _ if !is_pruned => {
-                    ("kept", "it leaves the release but stays in the cluster, by its resource policy".to_owned())
-                }
-                "PersistentVolumeClaim" => {
-                    ("prunes-claim", format!("helm deletes this claim{}", fate_of_disk(writer, object)))
-                }
-                CRD => (
-                    "prunes-crd",
-                    format!(
-                        "helm deletes this CRD, and with it every {} in the cluster",
-                        text(&object["spec"]["names"]["kind"])
-                    ),
-                ),
-                "Namespace" => ("prunes-namespace", "helm deletes this namespace, and everything in it".to_owned()),
-                _ => ("pruned", "it is no longer in the chart, so helm deletes it".to_owned()),
-            };
-            if is_pruned {
-                message.extend(self.other_owner(object).map(|owner| format!("; it belongs to {owner} by now")));
-                writer.delete(document);
+            if !self.applier().prunes(object) {
+                let message = "it leaves the release but stays in the cluster, by its resource policy".to_owned();
+                let note = Note { id: "kept", object: Some(*key), message, location: None, origin: Origin::Introduced };
+                writer.change.notes.push(note);
+                continue;
             }
-            writer.change.notes.push(Note {
-                id,
-                object: Some(*key),
-                message,
-                location: None,
-                origin: Origin::Introduced,
-            });
+            writer.prune(document, "helm", "no longer in the chart");
+            if let (Some(owner), Some(note)) = (self.other_owner(object), writer.change.notes.last_mut()) {
+                note.message += &format!("; it belongs to {owner} by now");
+            }
         }
-    }
-}
-
-fn fate_of_disk(writer: &Writer<'_>, claim: &Value) -> &'static str {
-    let volume = writer.live(&ObjectKey::new("PersistentVolume", "", text(&claim["spec"]["volumeName"])));
-    match volume.as_ref().map(|volume| text(&volume["spec"]["persistentVolumeReclaimPolicy"])) {
-        Some("Retain") => "; its volume is retained, but a new claim will not bind to it",
-        Some(_) => ", and its volume and the data on it go too",
-        None => ", and any data on its volume may go too",
     }
 }
 

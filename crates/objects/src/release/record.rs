@@ -94,6 +94,25 @@ pub struct Hook {
     pub delete_policies: Vec<String>,
 }
 
+impl Hook {
+    /// `None` for an object that is no hook.
+    pub fn of(object: &Value, path: &str, manifest: &str) -> Option<Self> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let annotations = &object["metadata"]["annotations"];
+        let words =
+            |key: &str| Some(annotations[key].as_str()?.split(',').map(|word| word.trim().to_lowercase()).collect());
+        Some(Self {
+            name: text(&object["metadata"]["name"]),
+            kind: text(&object["kind"]),
+            path: path.to_owned(),
+            manifest: manifest.to_owned(),
+            events: words("helm.sh/hook")?,
+            weight: text(&annotations["helm.sh/hook-weight"]).parse().unwrap_or(0),
+            delete_policies: words("helm.sh/hook-delete-policy").unwrap_or_default(),
+        })
+    }
+}
+
 impl std::fmt::Debug for Record {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} revision {} ({})", self.name, self.revision, self.status.as_str())

@@ -31,7 +31,7 @@ impl Kept {
             let is_open = if varying.contains(&field) { may_keep(&reach, name) } else { reach.fed.contains(name) };
             let Some(there) = is_open.then(|| counterpart(&field, object, &held)).flatten() else { continue };
             if field.get(&stored) != there.get(&stored_held)
-                && let (Some(value), Some(place)) = (there.get(&held), get_mut(&field, &mut kept.document.value))
+                && let (Some(value), Some(place)) = (there.get(&held), field.get_mut(&mut kept.document.value))
             {
                 *place = value.clone();
                 kept.fields.push(field);
@@ -45,7 +45,7 @@ impl Kept {
     /// A pod annotation may be printed only when `lookup` finds something.
     fn restore_annotations(&mut self, reach: &Reach, held: &Value) {
         let Some(kind) = workload::Kind::of_object(held) else { return };
-        let Some(template) = get_mut(&kind.template_path(), &mut self.document.value) else { return };
+        let Some(template) = kind.template_path().get_mut(&mut self.document.value) else { return };
         for (name, value) in entries(&kind.template(held)["metadata"]["annotations"]) {
             if reach.fed.contains(name) && template["metadata"]["annotations"][name].is_null() {
                 map_at(template, &["metadata", "annotations"]).insert(name.clone(), value.clone());
@@ -129,7 +129,7 @@ fn name_of<'a>(field: &'a FieldPath, object: &'a Value) -> &'a str {
 }
 
 /// Where `other` has the field, if it does. A list's items go by name where they have one.
-fn counterpart(field: &FieldPath, mut object: &Value, mut other: &Value) -> Option<FieldPath> {
+pub fn counterpart(field: &FieldPath, mut object: &Value, mut other: &Value) -> Option<FieldPath> {
     let mut there = FieldPath::default();
     for step in &field.0 {
         match step {
@@ -148,13 +148,6 @@ fn counterpart(field: &FieldPath, mut object: &Value, mut other: &Value) -> Opti
         }
     }
     Some(there)
-}
-
-fn get_mut<'a>(field: &FieldPath, object: &'a mut Value) -> Option<&'a mut Value> {
-    field.0.iter().try_fold(object, |value, step| match step {
-        Step::Key(key) => value.get_mut(key),
-        Step::Index(index) => value.get_mut(index),
-    })
 }
 
 fn listed(fields: &[&FieldPath]) -> String {

@@ -10,6 +10,9 @@ use crate::api::Time;
 /// The snapshot format that this release writes, and the newest that it reads.
 pub const FORMAT: u32 = 2;
 
+/// The last minor version of Kubernetes whose differences the model follows.
+pub const NEWEST_MINOR: u32 = 36;
+
 /// Kinds are spelt `Pod`, `Deployment.apps`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use rayon::slice::ParallelSliceMut;
 use rustc_hash::FxHashSet;
 
-pub use header::{FORMAT, Header};
+pub use header::{FORMAT, Header, NEWEST_MINOR};
 pub use item::{Item, Stored};
 pub use read::read;
 

@@ -70,10 +70,10 @@ impl<'a> Store<'a> {
         Self { change: Some(change), ..Self::new(cluster, change.edits()) }
     }
 
-    /// The objects once this step, and those that it comes after, are applied.
+    /// The objects once all is applied that does not wait for this step. A pod tries again until those are there.
     pub fn at_step(cluster: &'a Cluster, change: &'a Change, step: usize) -> Self {
-        let before = change.steps_before(step);
-        let is_applied = |index: usize| index == step || before.contains(&index);
+        let later = change.steps_after(step);
+        let is_applied = |index: usize| !later.contains(&index);
         let applied = || change.steps.iter().enumerate().filter(|(index, _)| is_applied(*index)).map(|(_, step)| step);
         let others = change.steps.iter().enumerate().filter(|(index, _)| !is_applied(*index));
         let written = others.flat_map(|(_, step)| &step.edits).filter(|edit| edit.after.is_some());

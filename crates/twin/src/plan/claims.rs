@@ -10,6 +10,8 @@ use crate::answer::{Cause, Obstacle, Problem};
 use crate::cluster::{Overlay, is_custom};
 use crate::workloads::Workload;
 
+const WAITER: &str = "its step waits";
+
 /// A row for each, with its step.
 pub fn never_bound(
     overlay: &Overlay<'_>,
@@ -22,7 +24,7 @@ pub fn never_bound(
             let has_consumer = || {
                 let mounting = overlay.classes.mounting(edit.key.namespace, edit.key.name);
                 let mounts = |(subject, workload): &(Subject<'_>, Workload)| {
-                    subject.step <= at
+                    !change.steps_after(at).contains(&subject.step)
                         && workload.arrivals(overlay).iter().any(|(pod, _)| mounting.contains(&pod.class))
                 };
                 let may_mount = |other: &Edit| {
@@ -71,8 +73,7 @@ fn why_pending(overlay: &Overlay<'_>, edit: &Edit) -> Option<(String, String)> {
     }
     let key = ObjectKey::new("StorageClass.storage.k8s.io", "", &name);
     if store.get::<StorageClass>(&key).is_some_and(|class| class.waits_for_consumer()) {
-        let why =
-            format!("--wait waits for it to be bound, {key} binds only once a pod mounts it, and none does by then");
+        let why = format!("{WAITER} for it to be bound, {key} binds only once a pod mounts it, and none does by then");
         return Some(("waiting for first consumer to be created before binding".to_owned(), why));
     }
     let is_free = |volume: &PersistentVolume| volume.spec.claim_ref.is_none() && volume.spec.storage_class_name == name;
@@ -84,5 +85,5 @@ fn why_pending(overlay: &Overlay<'_>, edit: &Edit) -> Option<(String, String)> {
     } else {
         format!("storageclass.storage.k8s.io {:?} not found", name.as_str())
     };
-    Some((message, "--wait waits for it to be bound, and nothing provides its volume".to_owned()))
+    Some((message, format!("{WAITER} for it to be bound, and nothing provides its volume")))
 }

@@ -1,6 +1,7 @@
 //! Operators' resources. One that stands for pods is a workload, and what its operator makes of a change is unknown.
 
 use objects::change::{Baseline, Change, Edit};
+use objects::tracking::APP_KINDS;
 use objects::workload::Kind;
 use serde_json::Value;
 
@@ -10,7 +11,10 @@ use crate::cluster::{Cluster, is_custom};
 
 pub fn judge(cluster: &Cluster, change: &Change, edit: &Edit) -> Option<WorkloadPlan> {
     let object = edit.after.as_ref().or(edit.before.as_ref()).filter(|_| is_custom(&edit.key))?;
-    if !describes_pods(&object["spec"], 0) && !kind_owns_pods(cluster, edit) {
+    let is_app = APP_KINDS.contains(&edit.key.qualified_kind().as_str());
+    if change.followed.contains(&edit.key)
+        || !(is_app || describes_pods(&object["spec"], 0) || kind_owns_pods(cluster, edit))
+    {
         return None;
     }
     let edit = &as_last_released(change, edit).unwrap_or_else(|| edit.clone());
@@ -20,6 +24,11 @@ pub fn judge(cluster: &Cluster, change: &Change, edit: &Edit) -> Option<Workload
     Some(match at_rest.edit {
         _ if is_spec_kept => at_rest,
         EditKind::Unchanged => at_rest,
+        _ if is_app => row::unknown(
+            cluster,
+            edit,
+            format!("what this {} renders; `plimsoll review` follows it, from its repository", edit.key.kind),
+        ),
         _ => row::unknown(cluster, edit, format!("what the operator for {} does with it", edit.key.qualified_kind())),
     })
 }

@@ -7,6 +7,7 @@ mod claims;
 mod custom;
 pub(crate) mod examine;
 pub(crate) mod growth;
+pub(crate) mod neighbours;
 mod notes;
 mod remedies;
 mod row;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use objects::change::{Change, Edit, Note, Origin, PodDryRun};
+use objects::snapshot::NEWEST_MINOR;
 use objects::workload::Kind;
 use objects::{FieldPath, ObjectKey};
 
@@ -17,9 +18,6 @@ use crate::kubelet;
 use crate::sim::Sim;
 use crate::words::{list, verb};
 use crate::workloads::{self, Start, Workload};
-
-/// The last minor version of Kubernetes whose differences the model follows.
-const NEWEST_MINOR: u32 = 36;
 
 /// Also gives each row its times, and counts as serving only what its Services count.
 pub fn all(

@@ -65,7 +65,7 @@ pub fn measure(change: &Change, outcome: &mut Outcome<'_>) -> Vec<Note> {
     let is_late = |timeout: &Duration| {
         workload.awaited_in.is_some() && Duration::from_secs(row.at_least_seconds.into()) > *timeout
     };
-    if let Some(timeout) = change.timeout.filter(is_late) {
+    if let Some(timeout) = change.steps[subject.step].timeout.or(change.timeout).filter(is_late) {
         let message = format!(
             "it takes at least {}, and the timeout is {}",
             span(row.at_least_seconds),

@@ -6,7 +6,7 @@ use objects::{FieldPath, ObjectKey};
 use serde_json::{Value, json};
 
 use super::lead::Lead;
-use crate::answer::{NewNodes, Problem, Remedy, RemedyAction};
+use crate::answer::{Cause, NewNodes, Problem, Remedy, RemedyAction};
 use crate::explain::amount;
 use crate::words::list;
 use crate::workloads::template_path;
@@ -152,7 +152,11 @@ fn strategies(key: ObjectKey, object: &Value, stall: &Stall<'_>) -> Family {
     let options = if kind.has_sets() {
         let surge = Some(&object["spec"][field]["rollingUpdate"]["maxSurge"]).filter(|surge| !surge.is_null());
         let one_less = ("set maxUnavailable to 1", rolling(surge.cloned().unwrap_or("25%".into()), 1));
-        vec![one_less, no_surge, ("use the Recreate strategy", json!({"type": "Recreate"}))]
+        let recreate = ("use the Recreate strategy", json!({"type": "Recreate"}));
+        // Any rolling update starts the new pod while the old one may still have the disk open.
+        let shares_disk =
+            stall.desired == 1 && stall.problems.iter().any(|problem| problem.cause == Cause::VolumeAttach);
+        if shares_disk { vec![recreate, one_less, no_surge] } else { vec![one_less, no_surge, recreate] }
     } else if kind.is_per_node() {
         vec![no_surge]
     } else {

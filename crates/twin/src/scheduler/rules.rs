@@ -14,6 +14,7 @@ use super::plugins::topology_spread::{self, Spread};
 use super::plugins::volume_limits::{self, AttachLimits};
 use super::plugins::{image_locality, node_ports, volume_binding, volume_restrictions};
 use super::setup::Setup;
+use crate::answer::NO_CLUSTER;
 use crate::cluster::{ClassCache, ClassId, NodeId, Overlay, SharedCache};
 
 #[derive(Debug)]
@@ -162,6 +163,10 @@ impl<'a> Scheduler<'a> {
 
     fn outside_model(&self, spec: &PodSpec) -> Option<String> {
         let names = |list: &[Named]| list.iter().map(|item| item.name.as_str()).collect::<Vec<_>>().join(", ");
+        let header = &self.overlay.cluster.snapshot.header;
+        if header.kinds.is_empty() && header.partial.is_empty() && header.forbidden.is_empty() {
+            return Some(NO_CLUSTER.to_owned());
+        }
         if !self.overlay.cluster.knows_placement() {
             let advice = self.overlay.cluster.placement_advice();
             return Some(format!("where its pods go, since not all nodes and pods could be read; {advice}"));

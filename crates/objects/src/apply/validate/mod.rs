@@ -31,7 +31,9 @@ pub fn faults(before: Option<&Value>, after: &Value, minor: u32) -> Vec<Fault> {
         // What the live object has too, this API server tolerates.
         let tolerated = collect(before, |object| standing(object, minor));
         faults.retain(|fault| !tolerated.contains(fault));
-        faults.extend(collect(&after, |object| update::check(object, before)));
+        for Fault { path, complaint } in collect(&after, |object| update::check(object, before)) {
+            faults.push(Fault { path, complaint: complaint + update::next_step(before) });
+        }
     }
     faults
 }

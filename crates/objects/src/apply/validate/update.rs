@@ -43,6 +43,24 @@ pub fn check(object: &At<'_>, before: &Value) {
     }
 }
 
+/// What to do about a field that cannot change, to follow the API server's words.
+pub fn next_step(live: &Value) -> &'static str {
+    match (Kind::of_object(live), ObjectKey::of(live).qualified_kind().as_str()) {
+        (Some(Kind::Job), _) | (_, CRD) => "",
+        (Some(kind), _) if kind.has_ordinals() => {
+            "; delete it first with `kubectl delete --cascade=orphan`, which leaves its pods and claims to the new one"
+        }
+        (Some(kind), _) if kind.keeps_running() => {
+            "; keep the old selector, or give it a new name so that both run for a time"
+        }
+        (_, "PersistentVolumeClaim") => "; make a claim with a new name, and copy the data to it",
+        (_, "ConfigMap" | "Secret" | "StorageClass.storage.k8s.io") => {
+            "; give it a new name, and point its users to that"
+        }
+        _ => "; delete it first, or give it a new name",
+    }
+}
+
 fn workload(object: &At<'_>, kind: Kind, before: &Value) {
     match kind {
         Kind::Deployment | Kind::DaemonSet | Kind::ReplicaSet => object.get("spec.selector").immutable(before),

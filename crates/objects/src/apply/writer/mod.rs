@@ -2,6 +2,7 @@
 
 mod addresses;
 mod grants;
+mod prune;
 mod replicas;
 mod warnings;
 mod write;
@@ -26,7 +27,7 @@ pub const LIVE_NOT_READ: &str = "the live ones were not read";
 
 pub struct Writer<'a> {
     pub snapshot: &'a Snapshot,
-    server: &'a dyn ApiServer,
+    pub server: &'a dyn ApiServer,
     pub kinds: Kinds<'a>,
     written: FxHashMap<ObjectKey, Option<Value>>,
     /// What each Service that was written holds, less what the API server picks for it.
@@ -49,17 +50,27 @@ impl<'a> Writer<'a> {
 
     /// `documents` are all that were written.
     pub fn finish(mut self, documents: &[Document]) -> Change {
-        documents.iter().for_each(|document| replicas::remark(&mut self, document));
+        self.take(documents)
+    }
+
+    /// Gives the change so far. Later writes still find what it wrote.
+    pub fn take(&mut self, documents: &[Document]) -> Change {
+        documents.iter().for_each(|document| replicas::remark(self, document));
         self.change.steps.retain(|step| !step.edits.is_empty());
         self.change.chain_steps();
         self.change.not_checked.sort();
         self.change.not_checked.dedup();
-        self.change
+        std::mem::take(&mut self.change)
     }
 
     /// The object as the writes so far have left it.
     pub fn live(&self, key: &ObjectKey) -> Option<Value> {
         self.written.get(key).cloned().unwrap_or_else(|| Some(normal(&self.snapshot.get(key)?.value())))
+    }
+
+    /// The autoscaler that scales a workload once the writes so far are done.
+    pub fn autoscaler_of(&self, workload: &ObjectKey) -> Option<ObjectKey> {
+        replicas::autoscaler(self, workload)
     }
 
     pub fn written(&self) -> impl Iterator<Item = &ObjectKey> {

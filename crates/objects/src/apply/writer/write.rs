@@ -62,7 +62,9 @@ impl Writer<'_> {
         match answer {
             Answer::Stored { object, warnings } => {
                 // A pod's admission is the twin's, and a new object's generated fields would differ from run to run.
-                if onto.is_some() || key.group == "apps" {
+                let is_partial = matches!(method.applier.merge, Merge::ServerSide { .. })
+                    && onto.is_some_and(|live| server_side::absorbs_any(live, method.applier));
+                if (onto.is_some() || key.group == "apps") && !is_partial {
                     after = normal(&object);
                     allocated::settle(onto, &mut after, self.snapshot);
                 }
@@ -109,6 +111,16 @@ impl Writer<'_> {
         let source = document.source.clone();
         self.record(Edit { source, recreates: method.anew, ..Edit::new(key, before, Some(after)) }, held);
         true
+    }
+
+    /// Whether writing this would alter the live object, or be refused.
+    pub fn would_change(&mut self, manifest: &Value, method: Method<'_>) -> bool {
+        let Some(live) = self.live(&ObjectKey::of(manifest)) else { return true };
+        let noted = self.change.not_checked.len();
+        let live = self.with_schemas(live, [method.previous, manifest]);
+        let (after, faults) = self.modelled(manifest, Some(&live), method);
+        self.change.not_checked.truncate(noted);
+        !faults.is_empty() || !diff(&live, &after).is_empty()
     }
 
     /// A snapshot holds a CRD without its schemas. They are taken to be those of the first manifest that has them.
@@ -159,7 +171,9 @@ impl Writer<'_> {
         // A dry run is sent without kubectl's annotation, so it has no say in this.
         let copy = if method.applier.merge == Merge::Kubectl { sent.to_string().len() } else { 0 };
         for (path, message) in validate::oversized(&sent, copy).into_iter().map(|fault| invalid(&key, fault)) {
-            self.reject(document, &path, message);
+            let is_argos = copy > 0 && method.applier.manager == Applier::ARGO.manager;
+            let way_out = if is_argos { "; the sync option ServerSideApply=true keeps no such copy" } else { "" };
+            self.reject(document, &path, message + way_out);
         }
         let may_be_newer = self.snapshot.header.version().0 > schema::minor();
         match conform::check(document) {
@@ -204,7 +218,7 @@ impl Writer<'_> {
         let merged = match (live, method.applier.merge) {
             (None, _) | (_, Merge::Replace) => wanted.clone(),
             (Some(live), Merge::ServerSide { force }) if server_side::has_owners(live) => {
-                let (merged, found) = server_side::apply(method.applier.manager, &wanted, live, root);
+                let (merged, found) = server_side::apply(method.applier, &wanted, live, root);
                 conflicts.extend(found.into_iter().filter(|_| !force));
                 merged
             }

@@ -1,7 +1,7 @@
 //! Finds a rendered field in its chart template. Helm reports no lines, so this goes by the keys.
 
-use objects::source::Step;
-use objects::{FieldPath, Location};
+use crate::source::Step;
+use crate::{FieldPath, Location};
 
 #[derive(Debug, Clone)]
 pub struct Template {
@@ -12,7 +12,7 @@ pub struct Template {
 impl Template {
     /// The deepest key of `path` that the template spells out, in the object of this kind. It stops at a list's later
     /// items, which a loop or a condition may have made.
-    pub(crate) fn locate(&self, kind: &str, path: &FieldPath) -> Location {
+    pub fn locate(&self, kind: &str, path: &FieldPath) -> Location {
         let lines: Vec<_> = self.text.lines().collect();
         let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
         let kind_line = lines.iter().position(|line| line.trim_end().strip_prefix("kind: ") == Some(kind));

@@ -1,0 +1,121 @@
+//! One app, before and after the merge.
+
+use std::sync::{Arc, LazyLock};
+
+use objects::{Document, ObjectKey};
+use regex::Regex;
+
+use crate::apps::AppKind;
+use crate::failure::{Failure, Result};
+use crate::recipe::{Chart, Job, Recipe, Values};
+use crate::render::Rendering;
+use crate::repo::{Place, Side};
+
+static DEFINES_APPS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"kind"?:\s*["']?(Application|ApplicationSet)\b|(kustomize|helm|source)\.(toolkit|extensions)\.fluxcd\.io/v\d"#).expect("it is fixed")
+});
+
+pub struct Node {
+    pub key: ObjectKey,
+    pub kind: AppKind,
+    /// The cluster where its tool runs, and the one that it deploys to.
+    pub home: String,
+    pub cluster: String,
+    pub depth: usize,
+    /// By [`Side`].
+    pub versions: [Option<Version>; 2],
+    /// A root, until another app renders its definition.
+    pub is_root: bool,
+    /// It is a chart in Git that Flux does not pack again, though its files have changed.
+    pub is_held_back: bool,
+}
+
+#[derive(Clone)]
+pub struct Version {
+    pub definition: Document,
+    pub parent: Option<usize>,
+    pub recipe: Result<Recipe>,
+    /// What it is about, if it has no recipe.
+    pub files: Vec<Place>,
+    /// `None` where the merge cannot affect it.
+    pub rendering: Option<Result<Arc<Rendering>>>,
+}
+
+impl Version {
+    pub fn new(definition: Document, parent: Option<usize>) -> Self {
+        Self { definition, parent, recipe: Ok(Recipe::default()), files: Vec::new(), rendering: None }
+    }
+
+    pub fn rendered(&self) -> Option<&Rendering> {
+        self.rendering.as_ref()?.as_deref().ok()
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.recipe.as_ref().err().or(self.rendering.as_ref().and_then(|rendering| rendering.as_ref().err()))
+    }
+
+    pub fn inputs(&self) -> Vec<&Place> {
+        self.recipe.as_ref().map_or_else(|_| self.files.iter().collect(), Recipe::files)
+    }
+
+    /// Without rendering it. `mentions` says whether a file matches a pattern.
+    pub fn may_define_apps(&self, mentions: impl Fn(&Place, &Regex) -> bool) -> bool {
+        let lists_apps = |job: &Job| match job {
+            Job::Given(_) | Job::Helmfile { .. } => true,
+            Job::Helm(helm) => {
+                let is_remote = matches!(helm.chart, Chart::Remote(_));
+                helm.values.iter().any(|values| match values {
+                    Values::Text(text) => DEFINES_APPS.is_match(text) || (is_remote && text.contains("repoURL")),
+                    Values::File(file) => is_remote && file.text().contains("repoURL"),
+                })
+            }
+            _ => false,
+        };
+        let is_manifest = |file: &&&Place| !file.path.ends_with(".md") && !file.path.contains("/crds/");
+        self.recipe.as_ref().is_ok_and(|recipe| {
+            recipe.jobs.iter().any(lists_apps)
+                || recipe.files().iter().filter(is_manifest).any(|file| mentions(file, &DEFINES_APPS))
+        })
+    }
+}
+
+impl Node {
+    pub fn on(&self, side: Side) -> Option<&Version> {
+        self.versions[side as usize].as_ref()
+    }
+
+    pub fn latest(&self) -> &Version {
+        self.versions.iter().rev().flatten().next().expect("a node is made with a version")
+    }
+
+    pub fn both(&self) -> Option<(&Version, &Version)> {
+        self.on(Side::Base).zip(self.on(Side::Head))
+    }
+
+    /// Whether it is applied in another way afterwards, or by another parent.
+    pub fn is_redefined(&self) -> bool {
+        self.both().is_none_or(|(base, head)| {
+            let [old, new] = [base, head].map(|version| &version.definition.value);
+            AppKind::policy(old) != AppKind::policy(new) || base.parent != head.parent || self.is_held_back
+        })
+    }
+
+    pub fn is_affected(&self) -> bool {
+        self.is_redefined()
+            || self.both().is_some_and(|(base, head)| base.recipe != head.recipe || base.files != head.files)
+    }
+
+    /// Whether merging gives its tool something to do, as far as can be told.
+    pub fn differs(&self) -> bool {
+        match self.both().and_then(|(base, head)| base.rendered().zip(head.rendered())) {
+            Some((base, head)) => self.is_redefined() || (self.is_affected() && head.differs_from(base)),
+            None if self.both().is_some_and(|(base, head)| {
+                base.recipe.is_err() && base.files == head.files && base.recipe == head.recipe
+            }) =>
+            {
+                self.both().is_some_and(|(base, head)| base.definition.value["spec"] != head.definition.value["spec"])
+            }
+            None => self.is_affected(),
+        }
+    }
+}

@@ -4,7 +4,7 @@ branding: {icon: anchor, color: blue}
 
 inputs:
   command:
-    description: plan or deploy
+    description: plan, review or deploy
     default: plan
   release:
     description: The Helm release. Leave it out to plan manifests, named with -f in args.
@@ -18,6 +18,15 @@ inputs:
     description: The path or https URL of a release archive. Without it, plimsoll is built from this action's source.
   sha256:
     description: The archive's checksum; required with archive
+  comment:
+    description: Whether review keeps one comment on the pull request up to date. That needs pull-requests write.
+    default: "true"
+  comment-name:
+    description: Tells this step's comment from those of other steps that review the same pull request
+    default: review
+  token:
+    description: For the comment
+    default: ${{ github.token }}
   working-directory:
     description: Where to run
     default: .
@@ -27,7 +36,7 @@ outputs:
     description: plimsoll's exit code
     value: ${{ steps.run.outputs.exit-code }}
   result:
-    description: The plan's verdict or the deploy's outcome; empty when there is no answer
+    description: The verdict of the plan or the review, or the deploy's outcome; empty when there is no answer
     value: ${{ steps.run.outputs.result }}
   report:
     description: The path of the result as JSON
@@ -52,4 +61,7 @@ runs:
         INPUT_CHART: ${{ inputs.chart }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
         INPUT_ARGS: ${{ inputs.args }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_COMMENT_NAME: ${{ inputs.comment-name }}
+        INPUT_TOKEN: ${{ inputs.token }}
       run: exec "$GITHUB_ACTION_PATH/action/run.sh"

@@ -1,4 +1,4 @@
-# A plan or a deploy as GitHub annotations. Takes plimsoll's exit $code, its $log, and the $folder that it ran in.
+# A plan, a review or a deploy as GitHub annotations. Takes plimsoll's exit $code, its $log, and the $folder that it ran in.
 
 def data: gsub("%"; "%25") | gsub("\r"; "%0D") | gsub("\n"; "%0A");
 def property: data | gsub(":"; "%3A") | gsub(","; "%2C");
@@ -18,7 +18,9 @@ def annotate($level; $title; $location; $message):
           .workloads[] | "\(.kind)/\(.name): \(.verdict)" as $title | .problems[]
           | annotate($level; $title; first(.obstacles[].location | values) // null; [.message, .obstacles[].message] | join("\n"))
         ),
+        (.outages[]? | select(.duration == "lasting" and (.allowed | not)) | annotate($level; "Outage"; .location; .message)),
+        (.deletions[]? | select(.allowed | not) | annotate($level; "Deleted"; null; "\(.kind)/\(.name)")),
         (.out_of_scope[] | annotate($level; "Outside --only"; null; "\(.kind)/\(.name)")),
-        (.warnings[] | annotate("warning"; .id; .location; .message))
+        (.warnings[] | select(.introduced or (has("app") | not)) | annotate("warning"; .id; .location; .message))
     )
   end

@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
-# Runs plan or deploy once, and turns the result into a job summary, annotations and outputs.
+# Runs plan, review or deploy once, and turns the result into a job summary, annotations and outputs.
 set -euo pipefail
 
-if [ "$INPUT_COMMAND" != plan ] && [ "$INPUT_COMMAND" != deploy ]; then
-  echo "::error title=plimsoll::command must be plan or deploy"
+if [ "$INPUT_COMMAND" != plan ] && [ "$INPUT_COMMAND" != review ] && [ "$INPUT_COMMAND" != deploy ]; then
+  echo "::error title=plimsoll::command must be plan, review or deploy"
   exit 2
 fi
+# The programs that render a pull request's files have no use for it.
+token=${INPUT_TOKEN:-}
+unset INPUT_TOKEN
 folder=$(mktemp -d "$RUNNER_TEMP/plimsoll-XXXXXX")
 arguments=("$INPUT_COMMAND" --output=json "--summary=$folder/summary.md")
 [ -z "$INPUT_NAMESPACE" ] || arguments+=("--namespace=$INPUT_NAMESPACE")
@@ -39,6 +42,15 @@ echo "::$pause::"
 
 [ -s "$folder/report.json" ] || echo '{}' >"$folder/report.json"
 here=$(pwd -P)/
+if [ "$INPUT_COMMAND" = review ]; then
+  # A review names files from the top of the repository.
+  top=$(git rev-parse --show-toplevel 2>/dev/null) && here=$(cd "$top" && pwd -P)/
+  [ -s "$folder/summary.md" ] || echo "### plimsoll has no answer; the job's log says why" >"$folder/summary.md"
+  if [ "${INPUT_COMMENT:-true}" = true ]; then
+    TOKEN=$token "$GITHUB_ACTION_PATH/action/comment.sh" "$folder/summary.md" ||
+      echo "::warning title=plimsoll::The comment could not be written. It needs pull-requests: write, which a fork's run lacks."
+  fi
+fi
 workspace=$(cd "$GITHUB_WORKSPACE" && pwd -P)/
 jq --raw-output --argjson code "$code" --rawfile log "$folder/log" --arg folder "${here#"$workspace"}" \
   --from-file "$GITHUB_ACTION_PATH/action/annotations.jq" "$folder/report.json"

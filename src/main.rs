@@ -27,6 +27,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    output::find_width();
     let exit = Cli::parse_from(helm_args::with_plain_switches(&Cli::command(), std::env::args_os()))
         .command
         .run()

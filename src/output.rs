@@ -31,6 +31,14 @@ fn delivered(written: std::io::Result<()>) -> anyhow::Result<()> {
     }
 }
 
+/// Has text keep to `COLUMNS`, or else to the terminal.
+pub fn find_width() {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    if let Some(width) = stated.or_else(|| Some(terminal_size::terminal_size_of(std::io::stdout())?.0.0.into())) {
+        text::keep_within(width);
+    }
+}
+
 /// Prints a line of progress, a warning or an error.
 pub fn say(line: &str) {
     // With stderr gone there is nowhere left to complain.

@@ -11,6 +11,7 @@ mod plan;
 mod policy;
 mod reconcile;
 mod recover;
+mod review;
 mod snapshot;
 mod spread;
 mod status;
@@ -23,6 +24,8 @@ use crate::exit::Exit;
 pub enum Command {
     /// Say whether a change will land, what restarts, and what would make it land
     Plan(Box<plan::Args>),
+    /// Say what merging this branch will do, for Argo CD, Flux, helmfile and many releases
+    Review(Box<review::Args>),
     /// Show which nodes take a pod, and why not the others
     Fit(Box<fit::Args>),
     /// Lock, recover, plan, run helm under a deadline, and verify
@@ -59,6 +62,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Plan(args) => plan::run(*args),
+            Self::Review(args) => review::run(*args),
             Self::Fit(args) => fit::run(*args),
             Self::Deploy(args) => deploy::run(*args),
             Self::Status(args) => status::run(*args),

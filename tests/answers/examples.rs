@@ -11,6 +11,10 @@ fn rerun(page: &str) -> String {
     let block = |part: &str| {
         let (transcript, rest) = part.split_once("```\n").expect("the block ends");
         let command = transcript.lines().next().unwrap_or_default();
+        if let Some(request) = command.strip_prefix("$ examples/gitops/review ") {
+            let Some(Answer { code, stdout, .. }) = crate::review::example(request) else { return part.to_owned() };
+            return format!("{command}\n{stdout}$ echo $?\n{code}\n```\n{rest}");
+        }
         let Some(arguments) = command.strip_prefix("$ plimsoll ").filter(|_| command.contains("examples/")) else {
             return part.to_owned();
         };
@@ -41,12 +45,10 @@ fn the_transcripts_are_true() {
 #[test]
 fn every_example_is_told() {
     let incidents = fs::read_to_string(workspace().join("docs/incidents.md")).unwrap();
-    for entry in workspace()
-        .join("examples")
-        .read_dir()
-        .unwrap()
-        .flatten()
-        .filter(|entry| entry.path().is_dir() && entry.file_name() != "github")
+    for entry in
+        workspace().join("examples").read_dir().unwrap().flatten().filter(|entry| {
+            entry.path().is_dir() && !["github", "gitlab"].iter().any(|name| entry.file_name() == *name)
+        })
     {
         let folder = format!("examples/{}/", entry.file_name().display());
         assert!(incidents.contains(&folder), "docs/incidents.md does not use {folder}");

@@ -5,5 +5,6 @@ mod examples;
 mod fit;
 mod pages;
 mod plan;
+mod review;
 mod spread;
 mod support;

@@ -149,7 +149,9 @@ fn actionlint_passes_the_example_workflow_and_its_use_of_the_action() -> Result<
         fs::write(repository.path().join(".github/workflows/deploy.yml"), workflow)?;
         Running::start(Command::new(&actionlint).current_dir(&repository), repository.path())?.finish()
     };
-    lint(&example)?.exits(0)?;
+    for name in ["deploy", "review", "snapshot"] {
+        lint(&fs::read_to_string(workspace().join(format!("examples/github/{name}.yml")))?)?.exits(0)?;
+    }
     lint(&example.replace("chart:", "chard:"))?.exits(1)?.says("\"chard\" is not defined").map(drop)
 }
 

@@ -134,6 +134,23 @@ impl Recipe {
         all
     }
 
+    /// Less the values files that only lie in a chart's folder, such as another environment's.
+    pub fn deciding_files(&self) -> Vec<&Place> {
+        let mut all = self.files();
+        let lies_in_chart = |file: &Place| {
+            file.folder().file("Chart.yaml").is_some()
+                && file.name().starts_with("values")
+                && file.name() != "values.yaml"
+        };
+        let is_given = |file: &Place| {
+            self.jobs
+                .iter()
+                .any(|job| matches!(job, Job::Helm(helm) if helm.values.contains(&Values::File(file.clone()))))
+        };
+        all.retain(|file| !(lies_in_chart(file) || file.path.contains("/ci/")) || is_given(file));
+        all
+    }
+
     /// Its chart, if it is one release.
     pub fn helm(&self) -> Option<&Helm> {
         if let [Job::Helm(helm)] = &self.jobs[..] { Some(helm) } else { None }

@@ -14,6 +14,7 @@ use crate::values::spelt;
 
 /// A field with more leaves than this is found by its first ones.
 const MOST_LEAVES: usize = 40;
+const FEW_LEAVES: usize = 8;
 
 /// The files that an app is rendered from, and then those of the apps above it.
 pub struct Clues {
@@ -25,10 +26,14 @@ pub struct Clues {
     hunks: OnceLock<Vec<Vec<Line>>>,
 }
 
+#[derive(Clone)]
 struct Line {
     file: String,
     number: usize,
     text: String,
+    /// Its file holds objects, and whether any of those may alter another: an app's definition, or its values.
+    is_of_manifest: bool,
+    may_patch: bool,
 }
 
 /// A scalar, with the keys that lead to it, the nearest first.
@@ -38,6 +43,23 @@ struct Leaf {
 }
 
 impl Line {
+    /// With an empty one at the end.
+    fn all_of(file: &Place) -> Vec<Self> {
+        let text = file.text();
+        let is_of_manifest = text.contains("\nkind: ") && text.contains("\nmetadata:");
+        let may_patch = ["fluxcd.io/", "argoproj.io/v1", "kind: ConfigMap", "kustomize.config"]
+            .iter()
+            .any(|word| text.contains(word));
+        let line = |(number, text): (usize, &str)| Self {
+            file: file.original().to_owned(),
+            number,
+            text: text.to_owned(),
+            is_of_manifest,
+            may_patch,
+        };
+        text.lines().chain([""]).enumerate().map(line).collect()
+    }
+
     fn place(&self) -> Location {
         let indent = self.text.len() - self.text.trim_start_matches([' ', '-']).len();
         Location { file: self.file.clone(), line: self.number as u32 + 1, column: indent as u32 + 1 }
@@ -96,16 +118,15 @@ impl Clues {
                     continue;
                 }
                 let (old, new) = (before.map(|before| before.text()).unwrap_or_default(), file.text());
-                let lines: Vec<_> = new.lines().collect();
-                let line = |number: usize| Line {
-                    file: file.original().to_owned(),
-                    number,
-                    text: lines.get(number).copied().unwrap_or_default().to_owned(),
-                };
+                let lines = Line::all_of(file);
                 for op in TextDiff::from_lines(&old, &new).ops().iter().filter(|op| !matches!(op, DiffOp::Equal { .. }))
                 {
                     let range = op.new_range();
-                    hunks.push((range.start..range.end.max(range.start + 1)).map(line).collect());
+                    hunks.push(
+                        (range.start..range.end.max(range.start + 1))
+                            .filter_map(|number| lines.get(number).cloned())
+                            .collect(),
+                    );
                 }
             }
             hunks
@@ -141,6 +162,11 @@ impl Clues {
         // A checksum or a version label follows from the edit, and is not it.
         let is_own =
             |field: &&FieldPath| path.to_string().contains("metadata") || !field.to_string().contains("metadata");
+        let written = self.definition(object, template, path);
+        // A manifest that has this very value is where it is from, and a file of other objects is not.
+        if let Some((place, true)) = &written {
+            return Some(place.clone());
+        }
         let new: Vec<_> = fields.iter().filter(is_new).filter(is_own).take(MOST_LEAVES).map(leaf).collect();
         let best = |lines: &mut dyn Iterator<Item = &Line>, leaves: &[Leaf], least: u8| {
             let scored = lines.map(|line| (leaves.iter().map(|leaf| line.likeness(leaf)).max().unwrap_or(0), line));
@@ -150,40 +176,36 @@ impl Clues {
                 .map(|(_, line)| line.place())
         };
         let is_altered = before.is_none_or(|before| path.get(before) != path.get(object));
-        let by_edit = best(&mut self.hunks().iter().flatten(), &new, 2).or_else(|| match self.hunks() {
-            [only] if is_altered => Some(only.first()?.place()),
-            _ => None,
-        });
-        let in_values = || {
-            let leaves: Vec<_> = fields.iter().take(MOST_LEAVES).map(leaf).collect();
-            let files = self.own.iter().filter(|file| {
-                file.is_yaml()
-                    && !file.path.contains("templates/")
-                    && (template.is_some() && depth == path.0.len() && depth > 2)
-            });
-            let mut candidates = files.filter(|file| {
-                !file.name().starts_with("values-")
-                    || self.own.iter().take_while(|other| other.name() != "Chart.yaml").any(|other| other == *file)
-            });
-            candidates.find_map(|file| {
-                let lines: Vec<_> = file
-                    .text()
-                    .lines()
-                    .enumerate()
-                    .map(|(number, text)| Line { file: file.original().to_owned(), number, text: text.to_owned() })
-                    .collect();
-                best(&mut lines.iter(), &leaves, 5)
-            })
+        let is_of_others = |line: &&Line| {
+            line.is_of_manifest && written.as_ref().is_some_and(|(own, _)| own.file != line.file) && !line.may_patch
         };
-        by_edit.or_else(in_values).or_else(|| self.definition(object, template, path)).or(self.fallback.clone())
+        let mut edited = self.hunks().iter().flatten().filter(|line| !is_of_others(line));
+        // In a new object everything is new, so only a small field that is spelt out counts.
+        let by_edit = match (before, self.hunks()) {
+            (None, _) => best(&mut edited, &new, 5).filter(|_| fields.len() <= FEW_LEAVES),
+            (Some(_), [only]) if is_altered => best(&mut edited, &new, 2).or(only.first().map(Line::place)),
+            (Some(_), _) => best(&mut edited, &new, 2),
+        };
+        let in_values = || {
+            let is_specific = template.is_some() && depth == path.0.len() && fields.len() <= FEW_LEAVES;
+            let leaves: Vec<_> = fields.iter().take(FEW_LEAVES).map(leaf).collect();
+            let holds_values =
+                |file: &&Place| file.is_yaml() && !file.path.contains("templates/") && file.name() != "Chart.yaml";
+            let mut files = self.own.iter().filter(|_| is_specific).filter(holds_values);
+            files.find_map(|file| best(&mut Line::all_of(file).iter(), &leaves, 5))
+        };
+        by_edit.or_else(in_values).or(written.as_ref().map(|(place, _)| place.clone())).or(self.fallback.clone())
     }
 
-    /// In the template or the manifest that has the object.
-    fn definition(&self, object: &Value, template: Option<&str>, path: &FieldPath) -> Option<Location> {
+    /// In the template or the manifest that has the object, with whether that has the field just as it is rendered.
+    fn definition(&self, object: &Value, template: Option<&str>, path: &FieldPath) -> Option<(Location, bool)> {
         let key = ObjectKey::of(object);
         if let Some((_, inside)) = template.and_then(|name| name.split_once('/')) {
             let file = self.own.iter().find(|file| file.path.ends_with(inside))?;
-            return Some(Template { file: file.original().to_owned(), text: file.text() }.locate(&key.kind, path));
+            return Some((
+                Template { file: file.original().to_owned(), text: file.text() }.locate(&key.kind, path),
+                false,
+            ));
         }
         let documents = self
             .own
@@ -202,6 +224,7 @@ impl Clues {
                 document.source.nearest(path).map(|(_, depth)| depth),
             )
         };
-        alike.max_by_key(nearness)?.source.locate(path)
+        let nearest = alike.max_by_key(nearness)?;
+        Some((nearest.source.locate(path)?, path.get(object).is_some() && path.get(&nearest.value) == path.get(object)))
     }
 }

@@ -13,6 +13,7 @@ pub mod markdown;
 pub mod outline;
 pub mod plan;
 mod prometheus;
+pub mod review;
 pub mod sheet;
 pub mod spread;
 pub mod text;

@@ -5,6 +5,9 @@ use serde::Serialize;
 
 use crate::{markdown, text};
 
+/// How wide a table may be where there is no terminal to ask.
+const LOG_WIDTH: usize = 140;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
@@ -59,8 +62,11 @@ impl Outline {
     }
 
     pub fn text(&self) -> String {
-        let mut out =
-            format!("{}  {}\n", text::styled(self.tone.style().bold(), &self.word), text::inert(&self.sentence));
+        let mut out = format!(
+            "{}  {}\n",
+            text::styled(self.tone.style().bold(), &self.word),
+            prose(&self.sentence, self.word.len() + 2)
+        );
         out.extend(self.table.iter().map(|table| format!("\n{}", table.text())));
         out.extend(self.findings.iter().chain(&self.background).map(Block::text));
         out
@@ -115,7 +121,12 @@ impl Table {
             let style = |column| if column == 1 { row.tone.style() } else { text::PLAIN };
             row.cells.iter().enumerate().map(|(column, cell)| (style(column), cell.clone())).collect()
         };
-        text::columns("  ", &header.into_iter().chain(self.rows.iter().map(cells)).collect::<Vec<_>>())
+        let rows: Vec<_> = header.into_iter().chain(self.rows.iter().map(cells)).collect();
+        // Without a terminal, a table with a header may be read by a script.
+        match text::width().or(self.bare.then_some(LOG_WIDTH)) {
+            Some(width) => text::columns("  ", &text::narrowed(rows, width - 2)),
+            None => text::columns("  ", &rows),
+        }
     }
 
     /// A long table keeps its worst rows.
@@ -194,9 +205,12 @@ impl Block {
 
     pub fn text(&self) -> String {
         let title = text::styled(self.tone.style().bold(), &format!("{}:", self.title));
-        let head = format!("\n{}\n", format!("{title} {}", text::inert(&self.lead)).trim_end());
-        let line =
-            |line: &Line| format!("{}{}\n", "  ".repeat(line.depth + 1), text::styled(line.tone.style(), &line.text));
+        let head = format!("\n{}\n", format!("{title} {}", prose(&self.lead, self.title.len() + 2)).trim_end());
+        let line = |line: &Line| {
+            let indent = "  ".repeat(line.depth + 1);
+            let parts = if line.verbatim { vec![line.text.clone()] } else { text::wrapped(&line.text, indent.len()) };
+            parts.iter().map(|part| format!("{indent}{}\n", text::styled(line.tone.style(), part))).collect::<String>()
+        };
         head + &self.table.as_ref().map(Table::text).unwrap_or_default()
             + &self.lines.iter().map(line).collect::<String>()
     }
@@ -224,6 +238,10 @@ impl Block {
         }
         out
     }
+}
+
+fn prose(sentence: &str, used: usize) -> String {
+    text::wrapped(&text::inert(sentence), used).join("\n")
 }
 
 /// `a, b, c and 4 more`.

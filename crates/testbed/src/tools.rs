@@ -32,6 +32,7 @@ pub enum Tool {
     Etcd,
     Helm4,
     Helm3,
+    Helmfile,
     Prometheus,
     Opa,
     Actionlint,
@@ -44,11 +45,12 @@ pub enum Tool {
 }
 
 impl Tool {
-    pub const ALL: [Tool; 10] = [
+    pub const ALL: [Tool; 11] = [
         Tool::Kubectl,
         Tool::Etcd,
         Tool::Helm4,
         Tool::Helm3,
+        Tool::Helmfile,
         Tool::Prometheus,
         Tool::Opa,
         Tool::Actionlint,
@@ -65,6 +67,7 @@ impl Tool {
             Tool::Etcd => pinned("etcd", "etcd", "3.4.16"),
             Tool::Helm4 => pinned("helm", "kubernetes-helm", "4.2.0"),
             Tool::Helm3 => pinned("helm", "kubernetes-helm", "3.19.0"),
+            Tool::Helmfile => pinned("helmfile", "helmfile", "1.5.2"),
             Tool::Prometheus => pinned("prometheus", "prometheus", "2.34.0"),
             Tool::Opa => pinned("opa", "opa", "1.17.0"),
             Tool::Actionlint => pinned("actionlint", "actionlint", "1.7.12"),

@@ -100,11 +100,16 @@ impl Snapshot {
 
     /// Runs a command, whose words are split at spaces, against it.
     pub fn ask(&self, command: &str) -> Answer {
+        self.save();
+        plimsoll(self.folder(), &command.split(' ').chain(["--snapshot", "cluster.json"]).collect::<Vec<_>>())
+    }
+
+    pub fn save(&self) -> std::path::PathBuf {
         let header =
             json!({"format": 1, "kubernetes": self.version, "taken": "2025-01-06T09:00:00Z", "kinds": self.kinds});
         let whole = json!({"apiVersion": "v1", "kind": "List", "plimsoll": header, "items": self.items});
         fs::write(self.folder().join("cluster.json"), whole.to_string()).unwrap();
-        plimsoll(self.folder(), &command.split(' ').chain(["--snapshot", "cluster.json"]).collect::<Vec<_>>())
+        self.folder().join("cluster.json")
     }
 
     /// [`Self::ask`] about a change.

@@ -18,8 +18,9 @@ use suite::Suite;
 
 /// A suite may have a control plane or two, each of about 1 GB.
 const MOST_SUITES_AT_ONCE: usize = 6;
-/// In the name of each test that reads the folder named by [`tools::MANIFESTS_VARIABLE`].
-const PUBLIC_CHARTS: &str = "public_charts";
+/// A word in the name of each test that reads fetched files, and the variable that names their folder.
+const FETCHED: [(&str, &str); 2] =
+    [("public_charts", tools::MANIFESTS_VARIABLE), ("upstream_data", "PLIMSOLL_UPSTREAM")];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> Result<()> {
     for suite in suite::build(&args.packages, &args.suites)? {
         let mut tests = suite.tests(&args.filters)?;
         for test in suite.ignored_tests(&args.filters)? {
-            if let Some(need) = unmet_need(&test, args.all, env::var_os(tools::MANIFESTS_VARIABLE).is_some()) {
+            if let Some(need) = unmet_need(&test, args.all, |name| env::var_os(name).is_some()) {
                 not_run.entry(need).or_default().push(format!("{} {test}", suite.name));
                 tests.retain(|other| *other != test);
             }
@@ -82,11 +83,10 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// What it would take to run a test that is marked `#[ignore]`, if that is lacking.
-fn unmet_need(test: &str, all: bool, has_charts: bool) -> Option<&'static str> {
-    if test.contains(PUBLIC_CHARTS) {
-        (!has_charts).then_some(tools::MANIFESTS_VARIABLE)
-    } else {
-        (!all).then_some("--all")
+fn unmet_need(test: &str, all: bool, is_set: impl Fn(&str) -> bool) -> Option<&'static str> {
+    match FETCHED.into_iter().find(|(word, _)| test.contains(word)) {
+        Some((_, variable)) => (!is_set(variable)).then_some(variable),
+        None => (!all).then_some("--all"),
     }
 }
 
@@ -143,10 +143,10 @@ mod tests {
 
     #[test]
     fn a_soak_needs_the_flag_and_public_charts_need_their_folder() {
-        assert_eq!(unmet_need("faults::soak", false, true), Some("--all"));
-        assert_eq!(unmet_need("faults::soak", true, false), None);
-        assert_eq!(unmet_need("plan::public_charts::plan", true, false), Some("PLIMSOLL_MANIFESTS"));
-        assert_eq!(unmet_need("plan::public_charts::plan", false, true), None);
+        assert_eq!(unmet_need("faults::soak", false, |_| true), Some("--all"));
+        assert_eq!(unmet_need("faults::soak", true, |_| false), None);
+        assert_eq!(unmet_need("plan::public_charts::plan", true, |_| false), Some("PLIMSOLL_MANIFESTS"));
+        assert_eq!(unmet_need("plan::public_charts::plan", false, |_| true), None);
     }
 
     #[test]

@@ -29,23 +29,28 @@ pub struct Entry<'a> {
     clues: Option<std::sync::Arc<Clues>>,
 }
 
-fn clues(nodes: &[Node], at: usize, base: &Place) -> std::sync::Arc<Clues> {
+fn clues(nodes: &[Node], at: usize, [base, head]: &[Place; 2]) -> std::sync::Arc<Clues> {
     let line: Vec<_> = std::iter::successors(Some(at), |node| nodes[*node].latest().parent)
         .take(16)
         .map(|node| nodes[node].latest())
         .collect();
     let defined_in = |version: &&crate::walk::Version| {
-        base.file(version.definition.source.file()?).map(|_| version.definition.source.locate(&FieldPath::default()))?
+        head.file(version.definition.source.file()?).map(|_| version.definition.source.locate(&FieldPath::default()))?
     };
-    let above = line[1..].iter().flat_map(|version| version.inputs()).cloned();
-    let own: Vec<_> = line[0].inputs().into_iter().cloned().collect();
-    let head = own.first().map(Place::top);
-    let definitions = line.iter().filter_map(|version| head.as_ref()?.file(version.definition.source.file()?));
+    let inputs = |version: &crate::walk::Version| {
+        version
+            .recipe
+            .as_ref()
+            .map_or_else(|_| version.files.clone(), |recipe| recipe.deciding_files().into_iter().cloned().collect())
+    };
+    let above = line[1..].iter().flat_map(|version| inputs(version));
+    let own = inputs(line[0]);
+    let definitions = line.iter().filter_map(|version| head.file(version.definition.source.file()?));
     Clues::new(own, above.chain(definitions).collect(), base.clone(), line.iter().find_map(defined_in))
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(nodes: &'a [Node], at: usize, base: &Place, snapshot: &Snapshot, server: &dyn ApiServer) -> Self {
+    pub fn new(nodes: &'a [Node], at: usize, tops: &[Place; 2], snapshot: &Snapshot, server: &dyn ApiServer) -> Self {
         let node = &nodes[at];
         let placed = |side| {
             let version = node.on(side).filter(|_| !node.kind.only_lists())?;
@@ -54,14 +59,14 @@ impl<'a> Entry<'a> {
         };
         let [old, mut new] = Side::BOTH.map(|side| placed(side).unwrap_or_default());
         let (differs, mut definition) = (node.differs(), node.latest().definition.clone());
-        let own = differs.then(|| clues(nodes, at, base));
+        let own = differs.then(|| clues(nodes, at, tops));
         if let Some(own) = &own {
             for document in &mut new {
                 let before = old.iter().find(|other| ObjectKey::of(&other.value) == ObjectKey::of(&document.value));
                 own.attach(document, before.map(|before| &before.value));
             }
             if let Some(parent) = node.latest().parent {
-                clues(nodes, parent, base)
+                clues(nodes, parent, tops)
                     .attach(&mut definition, node.on(Side::Base).map(|version| &version.definition.value));
             }
         }

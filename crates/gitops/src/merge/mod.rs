@@ -40,9 +40,9 @@ impl Merge {
         dry_run: bool,
     ) -> Result<Self, ApiError> {
         let Cluster { snapshot, client, .. } = cluster;
-        let (server, base) = (Server::new(client.as_ref(), dry_run), repo.top(Side::Base));
+        let (server, tops) = (Server::new(client.as_ref(), dry_run), Side::BOTH.map(|side| repo.top(side)));
         let here = (0..survey.nodes.len()).filter(|at| survey.nodes[*at].cluster == name);
-        let mut entries: Vec<_> = here.map(|at| Entry::new(&survey.nodes, at, &base, &snapshot, &server)).collect();
+        let mut entries: Vec<_> = here.map(|at| Entry::new(&survey.nodes, at, &tops, &snapshot, &server)).collect();
         for entry in entries.iter_mut().filter(|entry| entry.differs && entry.is_release()) {
             let (namespace, release) = sync::release::storage(&entry.definition.value);
             entry.history = match &client {

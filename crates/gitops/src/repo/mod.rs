@@ -10,6 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use git::Git;
 pub use tree::{Place, Tree};
 
+use regex::Regex;
+
 use crate::failure::{Result, unknown};
 
 /// In place of a URL, for the apps that plimsoll defines.
@@ -124,6 +126,14 @@ impl Repository {
         let is_nameless =
             self.urls.iter().all(|url| url.starts_with(['/', '.'])) && !self.others.contains_key(&normal_url(url));
         url == OWN || self.urls.contains(&normal_url(url)) || (is_nameless && Side::BOTH.iter().any(has_path))
+    }
+
+    /// Matches a line that names this repository or one that was given, outside a comment. `None` if it has no name.
+    pub(crate) fn mention(&self) -> Option<Regex> {
+        let hosted: Vec<_> = self.urls.iter().filter(|url| !url.starts_with(['/', '.'])).collect();
+        hosted.first()?;
+        let names = hosted.into_iter().chain(self.others.keys()).filter_map(|url| url.rsplit('/').next());
+        Regex::new(&format!(r"(?im)^[^#\n]*({})", names.map(regex::escape).collect::<Vec<_>>().join("|"))).ok()
     }
 
     /// The top of the tree that an app takes `path` from.

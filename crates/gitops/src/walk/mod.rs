@@ -1,11 +1,12 @@
 //! From the roots down through the apps that apps render, a level at a time, on both sides of the merge.
 //!
-//! An app is rendered if the merge can affect it, or if its files may define other apps.
+//! An app is rendered if the merge can affect it, or if its files may define apps that it can.
 
 mod node;
+mod scanner;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 pub use node::{Node, Version};
 use objects::apply::json::map_at;
@@ -13,6 +14,7 @@ use objects::change::NotChecked;
 use objects::tracking::SOURCE_KINDS;
 use objects::{Document, ObjectKey};
 use rayon::prelude::*;
+use scanner::Scanner;
 use serde_json::Value;
 
 use crate::apps::{self, AppKind, Context, Loose, secret_value};
@@ -48,8 +50,7 @@ struct Walk<'a> {
     /// By side and home.
     rendered: [BTreeMap<String, Objects>; 2],
     nothing: Objects,
-    /// By path, whether a file may define apps.
-    scanned: Mutex<BTreeMap<String, bool>>,
+    scanner: Scanner,
 }
 
 impl Survey {
@@ -60,7 +61,7 @@ impl Survey {
         tools: &Tools,
         renders_all: bool,
     ) -> Result<Self, String> {
-        let (nodes, index, loose, rendered, nothing, scanned) = Default::default();
+        let (nodes, index, loose, rendered, nothing) = Default::default();
         let mut walk = Walk {
             repo,
             tools,
@@ -72,7 +73,7 @@ impl Survey {
             loose,
             rendered,
             nothing,
-            scanned,
+            scanner: Scanner::new(repo),
         };
         let (mut roots, is_guessed) =
             find::roots(settings, clusters, &Side::BOTH.map(|side| walk.context(HOME, side, false)))?;
@@ -292,16 +293,11 @@ impl Walk<'_> {
             }
         }
         hold_back(&mut node);
-        let mentions = |file: &crate::repo::Place, pattern: &regex::Regex| {
-            let known = self.scanned.lock().unwrap_or_else(PoisonError::into_inner).get(&file.path).copied();
-            let found = known.unwrap_or_else(|| pattern.is_match(&file.text()));
-            *self.scanned.lock().unwrap_or_else(PoisonError::into_inner).entry(file.path.clone()).or_insert(found)
-        };
         let cluster = self.clusters.find(&node.cluster);
         // helmfile leaves hand edits alone, and only a rendering shows them.
         let may_drift = cluster.is_some() && node.kind == AppKind::Release && node.depth > 0;
         let is_affected = node.is_affected();
-        if !(is_affected || is_forced || may_drift || self.renders_all || node.latest().may_define_apps(mentions)) {
+        if !(is_affected || is_forced || may_drift || self.renders_all || node.latest().may_lead_here(&self.scanner)) {
             return Ok(node);
         }
         let capabilities = &cluster.unwrap_or(&self.unknown).capabilities;

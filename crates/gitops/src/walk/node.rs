@@ -1,19 +1,15 @@
 //! One app, before and after the merge.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use objects::{Document, ObjectKey};
-use regex::Regex;
 
+use super::scanner::Scanner;
 use crate::apps::AppKind;
 use crate::failure::{Failure, Result};
 use crate::recipe::{Chart, Job, Recipe, Values};
 use crate::render::Rendering;
 use crate::repo::{Place, Side};
-
-static DEFINES_APPS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"kind"?:\s*["']?(Application|ApplicationSet)\b|(kustomize|helm|source)\.(toolkit|extensions)\.fluxcd\.io/v\d"#).expect("it is fixed")
-});
 
 pub struct Node {
     pub key: ObjectKey,
@@ -58,24 +54,32 @@ impl Version {
         self.recipe.as_ref().map_or_else(|_| self.files.iter().collect(), Recipe::files)
     }
 
-    /// Without rendering it. `mentions` says whether a file matches a pattern.
-    pub fn may_define_apps(&self, mentions: impl Fn(&Place, &Regex) -> bool) -> bool {
-        let lists_apps = |job: &Job| match job {
-            Job::Given(_) | Job::Helmfile { .. } => true,
-            Job::Helm(helm) => {
-                let is_remote = matches!(helm.chart, Chart::Remote(_));
-                helm.values.iter().any(|values| match values {
-                    Values::Text(text) => DEFINES_APPS.is_match(text) || (is_remote && text.contains("repoURL")),
-                    Values::File(file) => is_remote && file.text().contains("repoURL"),
-                })
+    /// Whether it may define apps that read this repository, told without rendering it.
+    pub fn may_lead_here(&self, scanner: &Scanner) -> bool {
+        let Ok(recipe) = &self.recipe else { return false };
+        let is_manifest = |file: &&Place| !file.path.ends_with(".md") && !file.path.contains("/crds/");
+        let mut signs: Vec<_> = recipe.files().into_iter().filter(is_manifest).map(|file| scanner.file(file)).collect();
+        let mut is_remote = false;
+        for job in &recipe.jobs {
+            match job {
+                Job::Given(_) | Job::Helmfile { .. } => return true,
+                Job::Helm(helm) => {
+                    is_remote |= matches!(helm.chart, Chart::Remote(_));
+                    let texts = helm
+                        .values
+                        .iter()
+                        .filter_map(|values| if let Values::Text(text) = values { Some(text) } else { None });
+                    signs.extend(texts.chain(&helm.flags).map(|text| scanner.text(text)));
+                }
+                Job::Kustomize(job) => {
+                    signs.extend(job.edited.as_ref().map(|edited| scanner.text(&edited.to_string())))
+                }
+                Job::Manifests(_) => {}
             }
-            _ => false,
-        };
-        let is_manifest = |file: &&&Place| !file.path.ends_with(".md") && !file.path.contains("/crds/");
-        self.recipe.as_ref().is_ok_and(|recipe| {
-            recipe.jobs.iter().any(lists_apps)
-                || recipe.files().iter().filter(is_manifest).any(|file| mentions(file, &DEFINES_APPS))
-        })
+        }
+        let has_applications = signs.iter().any(|signs| signs.application || (is_remote && signs.repo_url));
+        let names_repository = recipe.variables.is_some() || signs.iter().any(|signs| signs.repository);
+        signs.iter().any(|signs| signs.other_app) || (has_applications && names_repository)
     }
 }
 

@@ -45,6 +45,13 @@ pub fn diff_templates(before: &Value, after: &Value) -> Vec<FieldChange> {
     changes
 }
 
+/// Whether a field is one that every new version of a chart changes on every object.
+pub fn is_version_label(field: &str) -> bool {
+    ["labels[helm.sh/chart]", "labels[app.kubernetes.io/version]", "labels.chart"]
+        .iter()
+        .any(|end| field.strip_prefix("metadata.") == Some(end))
+}
+
 fn mask(value: &mut Value) {
     match value {
         Value::Object(fields) => fields.values_mut().for_each(mask),

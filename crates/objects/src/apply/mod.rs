@@ -28,7 +28,7 @@ pub use crate::schema::{has_group as is_built_in, nearest};
 pub use api_server::{Answer, ApiServer, Offline, Request, Served};
 pub use applier::{Absorb, Applier, Merge, Prune};
 pub use conform::{MAX_REPLICAS, decode_base64};
-pub use diff::{FieldChange, diff, diff_templates};
+pub use diff::{FieldChange, diff, diff_templates, is_version_label};
 pub use differences::{Action, ObjectDiff, differences, differences_with_credentials};
 pub use kinds::{CRD, in_namespace};
 pub use kubectl::{KubectlFlags, kubectl, kubectl_on, last_applied};

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use objects::apply::is_version_label;
 use objects::change::{Change, Edit};
 use objects::snapshot::Header;
 use objects::{ObjectKey, apply};
@@ -9,8 +10,8 @@ use serde_json::Value;
 use twin::plan::{EditKind, Plan, WorkloadPlan};
 
 use super::{
-    Displaced, Effect, FieldDiff, ObjectDiff, OtherObject, Outage, OutageDuration, Rejection, ReplacedPod, Report,
-    Warning, Workload,
+    Belongs, Displaced, Effect, FieldDiff, ObjectDiff, OtherObject, Outage, OutageDuration, Rejection, ReplacedPod,
+    Report, Warning, Workload,
 };
 use crate::answer::{Object, Odds, each, ending};
 use crate::json::Location;
@@ -20,7 +21,9 @@ impl Report {
     pub fn new(plan: &Plan, change: &Change, header: &Header) -> Self {
         let workloads: HashSet<ObjectKey> = plan.workloads.iter().map(|workload| workload.key).collect();
         let edits = change.steps.iter().flat_map(|step| step.edits.iter().map(|edit| (edit, &step.hook)));
-        let others = edits.filter(|(edit, _)| !workloads.contains(&edit.key));
+        // A hook that is cleared away after it has run is no deletion.
+        let others =
+            edits.filter(|(edit, hook)| !workloads.contains(&edit.key) && (hook.is_none() || edit.after.is_some()));
         Self {
             verdict: plan.verdict,
             evidence: plan.evidence.into(),
@@ -68,6 +71,29 @@ impl Report {
         self.outages.iter().filter(|outage| outage.is_grave())
     }
 
+    /// Adds the rows of a plan for another cluster.
+    pub(crate) fn append(&mut self, mut other: Self) {
+        self.verdict = self.verdict.max(other.verdict);
+        self.evidence = self.evidence.max(other.evidence);
+        self.workloads.append(&mut other.workloads);
+        self.objects.append(&mut other.objects);
+        self.rejections.append(&mut other.rejections);
+        self.outages.append(&mut other.outages);
+        self.warnings.append(&mut other.warnings);
+        self.displaced.append(&mut other.displaced);
+        self.nodes_needed.append(&mut other.nodes_needed);
+        self.diff.iter_mut().zip(other.diff).for_each(|(own, theirs)| own.extend(theirs));
+        other.not_checked.retain(|theirs| {
+            !self.not_checked.iter().any(|own| (&own.check, &own.reason) == (&theirs.check, &theirs.reason))
+        });
+        self.not_checked.append(&mut other.not_checked);
+        if other.snapshot_taken.is_some()
+            && (self.snapshot_taken.is_none() || other.snapshot_taken < self.snapshot_taken)
+        {
+            (self.snapshot_taken, self.snapshot_age) = (other.snapshot_taken, other.snapshot_age);
+        }
+    }
+
     pub fn leaves_scope(&self) -> bool {
         !self.out_of_scope.is_empty()
     }
@@ -87,6 +113,7 @@ impl From<&apply::ObjectDiff> for ObjectDiff {
         let first = diff.fields.first().filter(|_| diff.action == apply::Action::Update);
         let place = diff.source.locate(&first.map(|field| field.path.clone()).unwrap_or_default());
         Self {
+            belongs: Belongs::default(),
             object: (&diff.key).into(),
             hook: diff.hook.clone(),
             edit: match diff.action {
@@ -112,8 +139,20 @@ impl OtherObject {
             _ if differences.is_empty() => Effect::Unchanged,
             _ => Effect::Changed,
         };
-        let fields = differences.iter().map(|field| field.path.to_string()).collect();
-        Self { object: (&edit.key).into(), hook, edit: effect, fields }
+        let mut fields: Vec<_> = differences.iter().map(|field| field.path.to_string()).collect();
+        fields.sort_by_key(|field| is_version_label(field));
+        Self { belongs: Belongs::default(), object: (&edit.key).into(), hook, edit: effect, fields }
+    }
+}
+
+impl From<EditKind> for Effect {
+    fn from(edit: EditKind) -> Self {
+        match edit {
+            EditKind::Created => Self::Created,
+            EditKind::Changed => Self::Changed,
+            EditKind::Unchanged => Self::Unchanged,
+            EditKind::Deleted => Self::Deleted,
+        }
     }
 }
 
@@ -125,6 +164,7 @@ impl From<&WorkloadPlan> for Workload {
             certain: pod.certain,
         };
         Self {
+            belongs: Belongs::default(),
             object: (&plan.key).into(),
             hook: plan.hook.clone(),
             verdict: plan.verdict,
@@ -132,12 +172,7 @@ impl From<&WorkloadPlan> for Workload {
             odds: plan.odds.map(|odds| Odds { runs: odds.runs, stalled: odds.stalled }),
             causes: plan.causes.iter().map(|cause| cause.as_str()).collect(),
             at_least_seconds: plan.at_least_seconds,
-            edit: match plan.edit {
-                EditKind::Created => Effect::Created,
-                EditKind::Changed => Effect::Changed,
-                EditKind::Unchanged => Effect::Unchanged,
-                EditKind::Deleted => Effect::Deleted,
-            },
+            edit: plan.edit.into(),
             changes: plan.changes.clone(),
             desired: plan.desired,
             pods_removed: plan.pods_removed.into(),
@@ -160,6 +195,7 @@ impl From<&WorkloadPlan> for Workload {
 impl From<&objects::change::Rejection> for Rejection {
     fn from(rejection: &objects::change::Rejection) -> Self {
         Self {
+            belongs: Belongs::default(),
             object: rejection.object.as_ref().map(Object::from),
             message: rejection.message.clone(),
             location: rejection.location.as_ref().map(Location::from),
@@ -176,6 +212,7 @@ impl Outage {
 impl From<&twin::plan::Outage> for Outage {
     fn from(outage: &twin::plan::Outage) -> Self {
         Self {
+            belongs: Belongs::default(),
             object: (&outage.key).into(),
             duration: if outage.is_lasting { OutageDuration::Lasting } else { OutageDuration::Brief },
             message: outage.message.clone(),
@@ -188,6 +225,7 @@ impl From<&twin::plan::Outage> for Outage {
 impl From<&objects::change::Note> for Warning {
     fn from(note: &objects::change::Note) -> Self {
         Self {
+            belongs: Belongs::default(),
             id: note.id,
             object: note.object.as_ref().map(Object::from),
             message: note.message.clone(),

@@ -1,6 +1,6 @@
 //! What a plan says below its table.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use objects::api::is_zone_label;
 use twin::answer::Cause;
@@ -13,16 +13,17 @@ use crate::outline::{Block, Tone, listed};
 use crate::text::count;
 
 const MOST_ITEMS: usize = 50;
+const MOST_OF_A_SORT: usize = 3;
 
 impl Report {
-    /// What a reader has to act on, the gravest first.
+    /// What a reader has to act on, the gravest first. What was wrong before is background.
     pub(crate) fn findings(&self) -> Vec<Block> {
         let wide = self.spans_namespaces();
         let mut uses: HashMap<&str, usize> = HashMap::new();
         self.workloads.iter().for_each(|workload| *uses.entry(workload.object.name).or_default() += 1);
         let title = |object: &Object| if uses[object.name] > 1 { object.label(wide) } else { object.name.to_owned() };
         let mut workloads: Vec<_> = self.workloads.iter().collect();
-        workloads.retain(|workload| !workload.is_never_applied());
+        workloads.retain(|workload| !workload.is_never_applied() && !workload.lacks_only_a_cluster());
         workloads.sort_by_key(|workload| std::cmp::Reverse((workload.verdict, workload.odds.map(|odds| odds.stalled))));
         let (landing, troubled): (Vec<_>, Vec<_>) = workloads.into_iter().partition(|w| w.verdict == Verdict::Lands);
 
@@ -30,7 +31,7 @@ impl Report {
             [self.lost_traffic(true), self.beyond_scope(wide), self.refusals(wide)].into_iter().flatten().collect();
         blocks.extend(troubled.iter().filter_map(|workload| workload.trouble(title(&workload.object))));
         blocks.extend(
-            [self.lost_traffic(false), self.autoscaling(), self.preemptions(), self.cautions(wide)]
+            [self.lost_traffic(false), self.autoscaling(), self.preemptions(), self.cautions(wide, false)]
                 .into_iter()
                 .flatten(),
         );
@@ -41,9 +42,13 @@ impl Report {
     pub(crate) fn background(&self) -> Vec<Block> {
         let wide = self.spans_namespaces();
         let mut pods = Block::new(Tone::Plain, "Pods", "");
-        let moving: Vec<_> = self.workloads.iter().filter(|workload| workload.moves_pods()).collect();
+        let moving: Vec<_> = self
+            .workloads
+            .iter()
+            .filter(|workload| workload.moves_pods() && !workload.lacks_only_a_cluster())
+            .collect();
         pods.some(0, &moving, MOST_ITEMS, |block, workload| workload.describe_pods(block, wide));
-        [pods.filled(), skipped_checks(&self.not_checked)].into_iter().flatten().collect()
+        [self.cautions(wide, true), pods.filled(), skipped_checks(&self.not_checked)].into_iter().flatten().collect()
     }
 
     fn lost_traffic(&self, are_grave: bool) -> Option<Block> {
@@ -112,19 +117,53 @@ impl Report {
         block.filled()
     }
 
-    fn cautions(&self, wide: bool) -> Option<Block> {
-        let mut block = Block::new(Tone::Warn, "Warnings", "");
-        let is_told = |warning: &&Warning| {
-            warning.id == "service-outage"
-                && self.outages.iter().any(|outage| outage.message.starts_with(&warning.message))
+    fn cautions(&self, wide: bool, are_old: bool) -> Option<Block> {
+        let mut block = if are_old {
+            Block::new(Tone::Faint, "There before this change", "")
+        } else {
+            Block::new(Tone::Warn, "Warnings", "")
         };
-        let warnings: Vec<_> = self.warnings.iter().filter(|warning| !is_told(warning)).collect();
-        block.some(0, &warnings, MOST_ITEMS, |block, warning| {
+        let is_told = |warning: &Warning| match warning.id {
+            "service-outage" => self.outages.iter().any(|outage| outage.message.starts_with(&warning.message)),
+            // Scratch space is meant to go.
+            "state-loss" => !self
+                .workloads
+                .iter()
+                .any(|one| Some(one.object) == warning.object && one.state_loss.iter().any(|loss| loss.unsaved)),
+            _ => false,
+        };
+        // One about no object is about the whole answer.
+        let is_old = |warning: &Warning| !warning.origin.introduced && warning.object.is_some();
+        let mut alike: Vec<Vec<&Warning>> = Vec::new();
+        let mut places = HashMap::new();
+        for warning in self.warnings.iter().filter(|warning| !is_told(warning) && is_old(warning) == are_old) {
+            // A review may be of many apps, so a few of each sort stand for the rest.
+            let own: Vec<_> =
+                (0..alike.len()).filter(|at| warning.belongs.app.is_some() && alike[*at][0].id == warning.id).collect();
+            let at = *places
+                .entry((warning.id, &warning.message))
+                .or_insert(own.get(MOST_OF_A_SORT - 1).copied().unwrap_or(alike.len()));
+            alike.resize(alike.len().max(at + 1), Vec::new());
+            alike[at].push(warning);
+        }
+        block.some(0, &alike, MOST_ITEMS, |block, alike| {
+            let warning = alike[0];
             block.line(0, about(warning.object.as_ref(), &warning.message, wide));
-            if !warning.origin.introduced {
+            if !warning.origin.introduced && (!are_old || warning.origin.since_revision.is_some()) {
                 block.toned(1, Tone::Faint, warning.origin.phrase());
             }
             block.place(1, warning.location.as_ref());
+            let others = listed(
+                alike
+                    .iter()
+                    .filter(|other| other.object != warning.object)
+                    .filter_map(|other| Some(other.object?.label(wide)))
+                    .collect::<BTreeSet<_>>(),
+                5,
+            );
+            if !others.is_empty() {
+                block.line(1, format!("likewise {others}"));
+            }
         });
         block.filled()
     }
@@ -140,7 +179,7 @@ fn about(object: Option<&Object>, message: &str, wide: bool) -> String {
 
 impl Workload {
     /// Its row says so, and the hook that it waits for has the cause.
-    pub(super) fn is_never_applied(&self) -> bool {
+    pub(crate) fn is_never_applied(&self) -> bool {
         self.causes == [Cause::NotApplied.as_str()]
     }
 

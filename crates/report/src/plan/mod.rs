@@ -14,6 +14,7 @@ use serde_json::Value;
 use twin::plan::Verdict;
 
 pub use demo::Demo;
+pub(crate) use summary::tone;
 
 use crate::answer::{Ending, Evidence, NewNodes, Object, Odds, Origin, Problem, Remedy, Span, StateLoss, Step};
 use crate::json::{Location, NotChecked, Wire};
@@ -50,11 +51,22 @@ pub struct Report {
     snapshot_age: Option<String>,
 }
 
+/// Whose a row is, in a review.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Belongs {
+    /// `NAMESPACE/NAME`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<String>,
+    /// Where the review is of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+}
+
 impl Wire for Report {
     const NAME: &'static str = "plan";
 }
 
-mod verdict {
+pub(crate) mod verdict {
     use super::Verdict;
 
     pub fn serialize<S: serde::Serializer>(verdict: &Verdict, out: S) -> Result<S::Ok, S::Error> {
@@ -69,8 +81,10 @@ mod verdict {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Workload {
     #[serde(flatten)]
+    pub belongs: Belongs,
+    #[serde(flatten)]
     pub object: Object,
-    /// The Helm hook event that it runs for.
+    /// The hook event that it runs for.
     pub hook: Option<String>,
     #[serde(serialize_with = "verdict::serialize")]
     #[schemars(schema_with = "verdict::schema")]
@@ -134,6 +148,8 @@ pub struct ReplacedPod {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct OtherObject {
     #[serde(flatten)]
+    pub belongs: Belongs,
+    #[serde(flatten)]
     pub object: Object,
     pub hook: Option<String>,
     pub edit: Effect,
@@ -143,6 +159,8 @@ pub struct OtherObject {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Rejection {
+    #[serde(flatten)]
+    pub belongs: Belongs,
     pub object: Option<Object>,
     pub message: String,
     pub location: Option<Location>,
@@ -151,6 +169,8 @@ pub struct Rejection {
 /// Of a Service, an Ingress or a Gateway route.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Outage {
+    #[serde(flatten)]
+    pub belongs: Belongs,
     #[serde(flatten)]
     pub object: Object,
     pub duration: OutageDuration,
@@ -170,6 +190,8 @@ pub enum OutageDuration {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Warning {
+    #[serde(flatten)]
+    pub belongs: Belongs,
     /// Stable and kebab-case, such as `replicas-overrides-hpa`.
     pub id: &'static str,
     pub object: Option<Object>,
@@ -191,6 +213,8 @@ pub struct Displaced {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ObjectDiff {
+    #[serde(flatten)]
+    pub belongs: Belongs,
     #[serde(flatten)]
     pub object: Object,
     pub hook: Option<String>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use objects::apply::is_version_label;
 use twin::plan::Verdict;
 
 use super::{Effect, FieldDiff, ObjectDiff, OtherObject, OutageDuration, Report, Workload};
@@ -15,7 +16,7 @@ const MOST_NEW: usize = 6;
 /// In seconds. Any rollout may take this long.
 const WORTH_TELLING: u32 = 10;
 
-pub(super) fn tone(verdict: Verdict) -> Tone {
+pub(crate) fn tone(verdict: Verdict) -> Tone {
     match verdict {
         Verdict::Lands => Tone::Good,
         Verdict::NeedsNodes | Verdict::Unknown => Tone::Warn,
@@ -24,7 +25,7 @@ pub(super) fn tone(verdict: Verdict) -> Tone {
 }
 
 impl Effect {
-    pub(super) fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Created => "created",
             Self::Changed => "changed",
@@ -95,10 +96,16 @@ impl Report {
 
     fn rows(&self) -> Vec<Row> {
         let wide = self.spans_namespaces();
-        let mut rows: Vec<_> =
-            self.workloads.iter().map(|workload| workload.row(wide, self.is_cut_off(workload))).collect();
+        let mut workloads: Vec<_> = self.workloads.iter().collect();
+        let mut objects: Vec<_> = self.objects.iter().collect();
+        let relabelled = workloads.extract_if(.., |workload| workload.is_only_relabelled()).count()
+            + objects.extract_if(.., |other| other.is_only_relabelled()).count();
+        workloads.sort_by_key(|workload| {
+            std::cmp::Reverse(Some(workload.verdict).filter(|verdict| *verdict >= Verdict::MayStall))
+        });
+        let mut rows: Vec<_> = workloads.iter().map(|workload| workload.row(wide, self.is_cut_off(workload))).collect();
         for edit in [Effect::Deleted, Effect::Changed, Effect::Created, Effect::Applied, Effect::Unchanged] {
-            let such: Vec<_> = self.objects.iter().filter(|other| other.edit == edit).collect();
+            let such: Vec<_> = objects.iter().copied().filter(|other| other.edit == edit).collect();
             let named = match edit {
                 Effect::Deleted | Effect::Changed => such.len().min(MOST_EDITED),
                 Effect::Created | Effect::Applied if such.len() <= MOST_NEW => such.len(),
@@ -107,16 +114,25 @@ impl Report {
             rows.extend(such[..named].iter().map(|other| other.row(wide)));
             rows.extend((named < such.len()).then(|| tally(&such[named..], edit)));
         }
+        if relabelled > 0 {
+            let cells = vec![
+                count(relabelled, "object"),
+                "changed".to_owned(),
+                "only labels of the version".to_owned(),
+                String::new(),
+            ];
+            rows.push(Row { tone: Tone::Faint, cells });
+        }
         rows
     }
 
     /// Whether a lasting outage may be why none of its pods serves.
-    fn is_cut_off(&self, workload: &Workload) -> bool {
+    pub(crate) fn is_cut_off(&self, workload: &Workload) -> bool {
         let mut lasting = self.outages.iter().filter(|outage| outage.duration == OutageDuration::Lasting);
         lasting.any(|outage| outage.object.namespace == workload.object.namespace)
     }
 
-    pub(super) fn spans_namespaces(&self) -> bool {
+    pub(crate) fn spans_namespaces(&self) -> bool {
         let workloads = self.workloads.iter().map(|workload| workload.object.namespace);
         let mut all =
             workloads.chain(self.objects.iter().map(|other| other.object.namespace)).filter(|n| !n.is_empty());
@@ -162,6 +178,10 @@ fn with_hook(label: String, hook: Option<&String>) -> String {
 }
 
 impl OtherObject {
+    pub(crate) fn is_only_relabelled(&self) -> bool {
+        self.edit == Effect::Changed && self.fields.iter().all(|field| is_version_label(field))
+    }
+
     fn row(&self, wide: bool) -> Row {
         let label = with_hook(self.object.label(wide), self.hook.as_ref());
         Row {
@@ -172,6 +192,15 @@ impl OtherObject {
 }
 
 impl Workload {
+    pub(crate) fn is_only_relabelled(&self) -> bool {
+        self.verdict == Verdict::Lands && self.changes == [twin::plan::VERSION_LABELS] && self.pods_removed.max == 0
+    }
+
+    /// All that is unknown of it is where its pods go.
+    pub(crate) fn lacks_only_a_cluster(&self) -> bool {
+        self.verdict == Verdict::Unknown && self.unknowns == [twin::answer::NO_CLUSTER]
+    }
+
     fn row(&self, wide: bool, is_cut_off: bool) -> Row {
         let label = with_hook(self.object.label(wide), self.hook.as_ref());
         let (tone, verdict) = match (self.verdict, self.edit) {
@@ -187,10 +216,10 @@ impl Workload {
         Row { tone, cells: vec![label, verdict, change, self.effect(is_cut_off)] }
     }
 
-    fn effect(&self, is_cut_off: bool) -> String {
+    pub(crate) fn effect(&self, is_cut_off: bool) -> String {
         let mut parts: Vec<_> = self.problems.iter().map(|problem| problem.summary()).collect();
         let (removed, present) = (self.pods_removed, (self.replaced.len() + self.kept.len()) as u32);
-        let finishes = parts.is_empty() && self.verdict != Verdict::Unknown;
+        let finishes = parts.is_empty() && (self.verdict != Verdict::Unknown || self.lacks_only_a_cluster());
         let pods = format!("{removed} pod{}", if (removed.min, removed.max) == (1, 1) { "" } else { "s" });
         if let (Verdict::MayStall, Some(odds)) = (self.verdict, self.odds) {
             parts.push(if odds.stalled == 0 {

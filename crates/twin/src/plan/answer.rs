@@ -9,6 +9,9 @@ use objects::{Name, ObjectKey};
 pub use crate::answer::Outage;
 use crate::answer::{Cause, Ending, Event, Evidence, NewNodes, Odds, Problem, Remedy, Span, StateLoss};
 
+/// The one change of a workload in which nothing else changes.
+pub const VERSION_LABELS: &str = "version labels";
+
 /// From the best to the worst; where several apply, the worst wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {

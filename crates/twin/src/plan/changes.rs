@@ -1,11 +1,11 @@
 //! What an edit does to a workload, in a few words.
 
-use objects::apply::{diff, normal_template};
+use objects::apply::{diff, is_version_label, normal_template};
 use objects::change::Edit;
 use objects::source::Step;
 use serde_json::Value;
 
-use super::answer::EditKind;
+use super::answer::{EditKind, VERSION_LABELS};
 use crate::workloads::template_of;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -36,6 +36,7 @@ pub fn of(edit: &Edit) -> (EditKind, Vec<String>) {
     phrases.extend(differing(&old["metadata"], &new["metadata"]).map(|key| format!("pod {key}")));
     for field in &fields {
         let phrase = match &field.path.0[..] {
+            _ if is_version_label(&field.path.to_string()) => continue,
             [Step::Key(top), Step::Key(key), ..]
                 if top == "metadata" || !["template", "replicas"].contains(&key.as_str()) =>
             {
@@ -45,6 +46,12 @@ pub fn of(edit: &Edit) -> (EditKind, Vec<String>) {
         };
         phrases.extend((edit.key.kind != "Pod" || phrases.is_empty()).then_some(phrase));
     }
+    phrases.extend(
+        phrases
+            .is_empty()
+            .then(|| VERSION_LABELS.to_owned())
+            .filter(|_| fields.iter().all(|field| is_version_label(&field.path.to_string()))),
+    );
     let mut said = std::collections::BTreeSet::new();
     phrases.retain(|phrase| said.insert(phrase.clone()));
     (EditKind::Changed, phrases)

@@ -1,0 +1,5 @@
+tag: v13
+replicas: 1
+pool: data
+memory: 2Gi
+awayFrom: graph

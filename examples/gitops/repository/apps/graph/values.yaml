@@ -1,0 +1,4 @@
+tag: v7
+replicas: 1
+pool: data
+memory: 9Gi

@@ -1,0 +1,4 @@
+tag: v42
+replicas: 2
+pool: app
+memory: 1Gi

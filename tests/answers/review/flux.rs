@@ -51,7 +51,7 @@ fn a_helm_release_is_followed_to_its_pods() {
 fn values_come_from_other_objects_and_post_renderers_run() {
     let from = json!([{"kind": "ConfigMap", "name": "values"}, {"kind": "ConfigMap", "name": "values", "valuesKey": "cpu", "targetPath": "cpu"}]);
     let patch =
-        json!({"patch": "[{op: add, path: /spec/minReadySeconds, value: 60}]", "target": {"kind": "Deployment"}});
+        json!({"patch": "- {op: add, path: /spec/minReadySeconds, value: 60}", "target": {"kind": "Deployment"}});
     let web = release("web").with("/spec/valuesFrom", from);
     let Some(repo) = one_app(|app| app, std::slice::from_ref(&web)) else { return };
     let values = config_map("values", json!({"values.yaml": "tag: v1\nreplicas: 9\n", "cpu": "100m"}));

@@ -81,7 +81,7 @@ impl Repo {
 
     /// As YAML, and in no namespace if they are in `default`.
     fn objects(&self, path: &str, objects: &[Value]) -> &Self {
-        let yaml = |object: &Value| objects::manifest::to_yaml(object).replace("  namespace: default\n", "");
+        let yaml = |object: &Value| objects::manifest::to_yaml(object).replace("\n  namespace: default\n", "\n");
         self.file(path, &objects.iter().map(yaml).collect::<Vec<_>>().join("---\n"))
     }
 

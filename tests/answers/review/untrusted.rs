@@ -68,6 +68,7 @@ fn a_helmfile_runs_no_command_unless_it_is_allowed_to() {
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
     let (script, plain) = (script.display(), "releases:\n- name: web\n  chart: ./chart\n");
     repo.chart("chart").file("helmfile.yaml.gotmpl", plain).file("../values.yaml", &format!("tag: {MARKER}")).commit();
+    repo.file("hooked.txt", &format!("{plain}hooks: [{{events: [prepare], command: {script}}}]\n")).commit();
     let (outside, by_template) = (
         repo.outer.path().join("values.yaml").display().to_string(),
         format!("{plain}  values: [{{tag: {{{{ exec \"{script}\" (list) | trim }}}}}}]\n"),
@@ -80,6 +81,10 @@ fn a_helmfile_runs_no_command_unless_it_is_allowed_to() {
         format!(
             "{plain}  hooks: [{{events: [prepare, cleanup], command: {script}}}]\nhooks: [{{events: [prepare], command: {script}}}]\n"
         ),
+        format!("{plain}  {{{{ \"ho\" }}}}oks: [{{events: [{{{{ \"pre\" }}}}pare], command: {script}}}]\n"),
+        format!("{plain}  \"\\x68ooks\": [{{events: [prepare], command: {script}}}]\n"),
+        format!("bases: [hooked.txt]\n{plain}"),
+        format!("helmfiles: [{}/hooked.txt]\n", repo.top().display()),
         format!("helmBinary: {script}\nkustomizeBinary: {script}\n{plain}"),
         format!("{plain}  values: [{outside}]\n"),
         format!("{plain}  values: [{{tag: 'ref+file://{outside}'}}]\n"),
@@ -92,7 +97,7 @@ fn a_helmfile_runs_no_command_unless_it_is_allowed_to() {
     ] {
         let said = repo.file("helmfile.yaml.gotmpl", &state).run("review --no-cluster --diff");
         assert!(
-            !ran.exists() && !said.stdout.contains(MARKER) && said.code < 2,
+            !ran.exists() && !said.stdout.contains(MARKER) && said.code < 2 && !said.stdout.contains("needs-allow"),
             "{state}\n{}{}",
             said.stdout,
             said.stderr

@@ -27,9 +27,15 @@ fn upstream_data_of_argo_cds_server_side_diffs() {
     for name in names.filter(|name| folder.join(format!("{name}-live.yaml")).exists()) {
         let [config, live, predicted] = ["config.yaml", "live.yaml", "predicted-live.json"]
             .map(|end| read(&folder.join(format!("{name}-{end}"))).remove(0));
+        // One without a server's defaults was written by hand.
+        if predicted["kind"] == "Deployment" && !predicted.to_string().contains("terminationMessagePolicy") {
+            continue;
+        }
         let key = ObjectKey::of(&live);
         let snapshot = objects::Snapshot::from_values([&live], None::<Header>).unwrap();
-        let flags = apply::KubectlFlags { applier: apply::Applier::ARGO_SERVER_SIDE, ..Default::default() };
+        // A diff is made before a sync takes over the fields of a client-side apply.
+        let applier = apply::Applier { absorb: apply::Absorb::Nothing, ..apply::Applier::ARGO_SERVER_SIDE };
+        let flags = apply::KubectlFlags { applier, ..Default::default() };
         let change = apply::kubectl_on(
             &apply::Offline,
             &[Document { value: config.clone(), source: Default::default() }],
@@ -81,6 +87,10 @@ fn upstream_data_of_fluxs_builds() {
     ] {
         repo.commit().undo();
         answer(repo.command("cp").arg("-R").arg(data.join("resources")).arg(data.join("components")).arg(".")).exits(0);
+        // Its labels are not substituted, so no API server would take it.
+        repo.file("resources/config.yaml", "");
+        let mut expected = read(&data.join(expected));
+        expected.retain(|object| object["kind"] != "ConfigMap");
         let app = read(&data.join(definition))
             .remove(0)
             .with("/spec/path", "./resources")
@@ -91,7 +101,7 @@ fn upstream_data_of_fluxs_builds() {
             .run("review --no-cluster --diff -o json")
             .json();
         let cluster = Snapshot::of([]).blind_to("Namespace");
-        let built = cluster.ask_of(&read(&data.join(expected)), "plan --diff -o json").json();
+        let built = cluster.ask_of(&expected, "plan --diff -o json").json();
         let fields = |plan: &Value| {
             let of_row = |row: &Value| {
                 array(&row["fields"])
@@ -102,6 +112,7 @@ fn upstream_data_of_fluxs_builds() {
             array(&plan["diff"])
                 .iter()
                 .flat_map(of_row)
+                .chain(each(&plan["rejections"], "message").into_iter().map(str::to_owned))
                 .filter(|line| !line.contains("kustomize.toolkit.fluxcd.io/name"))
                 .collect::<std::collections::BTreeSet<_>>()
         };

@@ -8,6 +8,7 @@ use objects::apply::json::{entries, items, text};
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::helmfile_guard::{MARK, disarm};
 use super::tools::{Stage, Tools, on_path};
 use crate::failure::{Result, broken, unknown};
 use crate::repo::Place;
@@ -36,6 +37,9 @@ pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[P
         files.iter().try_for_each(|other| screen(other, file))?;
     }
     let stage = tools.stage(files)?;
+    if !tools.allows_commands {
+        disarm(&stage, files)?;
+    }
     let helm = tools.helm()?.program();
     let helm =
         if helm.components().count() == 1 { on_path(&helm.to_string_lossy()) } else { std::path::absolute(helm).ok() };
@@ -46,7 +50,7 @@ pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[P
                 .env_clear()
                 .env("PATH", std::env::var_os("PATH").unwrap_or_default())
                 .env("HOME", stage.beside("home"));
-            command.env("HELMFILE_DISABLE_INSECURE_FEATURES", "true").env("HELMFILE_DISABLE_HOOKS", "true");
+            command.env("HELMFILE_DISABLE_INSECURE_FEATURES", "true").env("HELMFILE_V1MODE", "true");
         }
         // A helmfile can name its own helm and kustomize, but not over these flags.
         command
@@ -57,11 +61,12 @@ pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[P
             .env("KUBECONFIG", "/dev/null")
             .env("HELMFILE_UPGRADE_NOTICE_DISABLED", "true");
         command.arg(format!("--file=./{}", file.name())).args(environment.map(|name| format!("--environment={name}")));
-        states(
-            &stage,
-            file,
-            &stage.run("helmfile", command.args(["--allow-no-matching-release", "build"]).args(flags))?,
-        )
+        match stage.run("helmfile", command.args(["--allow-no-matching-release", "build"]).args(flags)) {
+            Err(why) if why.reason().contains(&format!("{MARK} not found")) => Err(unknown(
+                "it may have a prepare or cleanup hook, or include a file from elsewhere, which needs --allow-commands",
+            )),
+            printed => states(&stage, file, &printed?),
+        }
     };
     for (folder, state) in build(&[])? {
         let environments = entries(&state["environments"]).map(|(_, environment)| environment);
@@ -88,7 +93,7 @@ pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[P
     Ok(releases)
 }
 
-/// helmfile's own switches stop commands. This says why a file needs more, and stops what they do not.
+/// helmfile's own switch stops a template's commands. This says why a file needs more, and stops what that does not.
 fn screen(file: &Place, top: &Place) -> Result<()> {
     let is_state = file.path.contains("helmfile") || file == top;
     if !is_state && !file.path.ends_with(".gotmpl") && !file.is_yaml() || file.path.contains("/templates/") {

@@ -4,6 +4,7 @@ pub mod charts;
 pub mod go_template;
 mod helm;
 mod helmfile;
+mod helmfile_guard;
 pub mod kustomization;
 mod kustomize;
 mod rendering;

@@ -59,18 +59,21 @@ impl Tools {
     /// A private folder with copies of these files.
     pub(super) fn stage<'a>(&self, files: impl IntoIterator<Item = &'a Place>) -> Result<Stage> {
         let stage = Stage(tempfile::tempdir_in(self.scratch.path().canonicalize()?)?);
-        std::fs::create_dir(stage.top())?;
+        std::fs::create_dir_all(stage.top())?;
         files.into_iter().try_for_each(|file| file.copy_to(&stage.top()))?;
         Ok(stage)
     }
 }
+
+/// Empty folders above the copies, so that a path with no more `..` than this finds nothing else.
+pub(super) const STAGE_DEPTH: usize = 4;
 
 pub(super) struct Stage(TempDir);
 
 impl Stage {
     /// Stands for the top of the repository.
     pub fn top(&self) -> PathBuf {
-        self.0.path().join("repository")
+        self.0.path().join("_/".repeat(STAGE_DEPTH)).join("repository")
     }
 
     /// A place for what is no part of the repository.

@@ -50,7 +50,8 @@ views! {
 
 /// Annotations are large and mostly free text, so a pod's are dropped unless they have a meaning here.
 fn is_consulted(key: &str) -> bool {
-    const PREFIXES: [&str; 12] = [
+    const PREFIXES: [&str; 13] = [
+        crate::tracking::ARGO_ANNOTATION,
         "plimsoll.dev/",
         "controller.kubernetes.io/",
         "deployment.kubernetes.io/",

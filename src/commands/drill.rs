@@ -115,7 +115,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             let after = drill.after.clone().map(Twin::new);
             let shown = after.as_ref().unwrap_or(&twin);
             let map = Map::new(shown.snapshot(), zone_label(&snapshot.nodes), |pod| shown.owner_of(pod));
-            output::stream(|out| Page::drill(&drill, map).aged(age).write(out))
+            output::stream(|out| Page::drill(&drill, map.with_added(twin.added_nodes())).aged(age).write(out))
         }
     }?;
     let exit = if drill.is_interrupted && !drill.fails() { Exit::NoAnswer } else { Exit::bad_if(drill.fails()) };

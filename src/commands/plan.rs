@@ -110,7 +110,7 @@ pub fn run(mut args: Args) -> anyhow::Result<Exit> {
         Format::Json => output::stream(|out| report::json::write(&report, out)),
         Format::Html => {
             let map = Map::new(&snapshot, zone_label(&snapshot.nodes), |pod| twin.owner_of(pod));
-            output::stream(|out| Page::plan(&plan, &report, map).write(out))
+            output::stream(|out| Page::plan(&plan, &report, map.with_added(twin.added_nodes())).write(out))
         }
     }?;
     summary.write(|| report.outline().markdown())?;

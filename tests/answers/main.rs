@@ -1,5 +1,6 @@
-//! `plan`, `fit`, `drill`, `spread` and `demo`, run as a user runs them.
+//! `plan`, `fit`, `drill`, `spread`, `demo` and the reports of `audit`, run as a user runs them.
 
+mod audit;
 mod drill;
 mod examples;
 mod fit;

@@ -50,7 +50,7 @@ fn chromium_shows_markup_as_text() {
     command.args(quiet.split_whitespace()).args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     command.arg(format!("--user-data-dir={}", desk.path("profile").display())).arg(desk.path("audit.html"));
     let page = Ran::of(&mut command).exits(0).says("<h1>1 error, 3 warnings</h1>").says("&lt;img src=x&gt;").out;
-    assert!(!page.contains("<img") && !page.contains("<script"));
+    assert!(!page.contains("<img") && page.matches("<script").count() == 1);
 }
 
 #[test]

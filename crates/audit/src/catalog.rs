@@ -107,6 +107,10 @@ impl<'a> Catalog<'a> {
         !self.documents.is_empty()
     }
 
+    pub(crate) fn is_chart(&self) -> bool {
+        self.templates.is_some()
+    }
+
     pub fn is_written(&self, key: &ObjectKey) -> bool {
         self.written.contains_key(key)
     }

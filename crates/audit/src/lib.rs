@@ -18,7 +18,7 @@ mod words;
 mod world;
 
 pub use catalog::{Catalog, Object};
-pub use finding::Finding;
+pub use finding::{Finding, Owner};
 pub use objects::Template;
 pub use objects::config::audit::Severity;
 pub use options::Options;

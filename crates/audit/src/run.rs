@@ -1,6 +1,7 @@
 //! Runs the rules, and sorts what they find into shown, ignored, known and hidden.
 
 use objects::InputError;
+use objects::api::Time;
 use objects::change::NotChecked;
 use objects::config::audit::{Ignore, Level};
 use rayon::prelude::*;
@@ -8,7 +9,7 @@ use twin::{Twin, plan};
 
 use crate::rules::{self, Findings, Needs, Rule};
 use crate::world::{World, is_cloud_managed};
-use crate::{Catalog, Finding, Object, Options, words};
+use crate::{Catalog, Finding, Object, Options, Owner, words};
 
 /// A longer line is compact JSON, which helps nobody and may hold anything.
 const EXCERPT_BYTES: usize = 160;
@@ -25,6 +26,8 @@ pub struct Audit {
     /// How many findings on a cloud provider's objects are left out.
     pub managed: usize,
     pub not_checked: Vec<NotChecked>,
+    /// When the cluster was read; without one, when the audit ran.
+    pub time: Time,
 }
 
 #[derive(Debug, Clone)]
@@ -50,7 +53,7 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
     let world = World::new(catalog, options, future.as_ref().or(present.as_ref()))?;
     let results: Vec<Findings> = chosen.par_iter().map(|rule| run_rule(rule, &world)).collect();
 
-    let mut audit = Audit { not_checked: world.caveats(), ..Audit::default() };
+    let mut audit = Audit { not_checked: world.caveats(), time: world.now, ..Audit::default() };
     // Rules judge objects as they would be, and need no difference from how they are.
     let gaps = options.change.not_checked.iter().filter(|gap| gap.reason != objects::apply::LIVE_NOT_READ);
     audit.not_checked.extend(gaps.cloned());
@@ -63,6 +66,10 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
             file(&mut audit, finding, &world);
         }
     }
+    audit.findings.par_iter_mut().for_each(|finding| {
+        finding.owner = if catalog.is_chart() { None } else { Owner::of(catalog, &finding.object) };
+        finding.pods = world.workload(&finding.object).map_or(0, |it| it.pods.len().max(it.replicas as usize));
+    });
     let order = |finding: &Finding| (finding.location.is_none(), finding.location.clone(), finding.object);
     audit.findings.sort_by_cached_key(order);
     Ok(audit)

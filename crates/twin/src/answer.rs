@@ -143,6 +143,8 @@ pub struct Event {
     pub node: Option<Name>,
     /// The other nodes that the scheduler could as well have chosen (at most five), or other detail.
     pub detail: Option<String>,
+    /// The labels of a node that joins.
+    pub labels: Vec<(Name, Name)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

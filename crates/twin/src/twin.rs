@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use objects::api::Pod;
+use objects::api::{Node, Pod};
 use objects::{ObjectKey, Snapshot};
 
 use crate::cluster::{AddedNode, Cluster, PodId};
@@ -41,6 +41,11 @@ impl Twin {
 
     pub fn snapshot(&self) -> &Snapshot {
         &self.cluster.snapshot
+    }
+
+    /// The nodes that it has beyond the snapshot's.
+    pub fn added_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.cluster.nodes.additions().filter(|(_, added)| !added.is_spare).map(|(_, added)| &added.node)
     }
 
     /// The top-level workload of the snapshot's pod at this index; for a bare pod, the pod.

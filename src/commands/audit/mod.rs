@@ -44,6 +44,9 @@ pub struct Args {
     /// Run only this rule. May be repeated
     #[arg(long = "rule", value_name = "ID", value_delimiter = ',')]
     rules: Vec<String>,
+    /// List every finding, where the text would summarise them
+    #[arg(long)]
+    all: bool,
     /// Show a rule's page: the harm and the fix
     #[arg(long, value_name = "ID")]
     explain: Option<String>,
@@ -160,7 +163,7 @@ fn print(args: &Args, report: &Report) -> anyhow::Result<()> {
             output::say(if fixes.is_empty() { "No finding has a fix." } else { fixes.trim_end() });
             Ok(())
         }
-        Format::Text => output::print(&report.text()),
+        Format::Text => output::print(&report.text(args.all)),
         Format::Json => output::print(&report::json::render(report)),
         Format::Markdown => output::print(&report.markdown()),
         Format::Sarif => output::print(&report.sarif()),

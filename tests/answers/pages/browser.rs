@@ -93,6 +93,56 @@ impl Browser {
         testbed::wait("the page to load", loaded).unwrap();
     }
 
+    /// Loads the address again, as a colleague who was sent it would.
+    pub fn reload(&mut self) {
+        self.assert_quiet();
+        self.ask("window.isStale = true");
+        self.events.clear();
+        self.call("Page.reload", json!({}));
+        self.receive(|message| message["method"] == "Page.loadEventFired");
+        self.holds("!window.isStale");
+    }
+
+    /// Waits for an expression to be true.
+    #[track_caller]
+    pub fn holds(&mut self, expression: &str) {
+        let held = testbed::wait_within(testbed::PATIENCE / 8, expression, || Ok(self.ask(expression) == true));
+        assert!(held.is_ok(), "expected {expression}: {}", self.ask("document.body.innerText.slice(0, 3000)"));
+    }
+
+    /// The first element that matches begins on the screen.
+    #[track_caller]
+    pub fn has_on_screen(&mut self, selector: &str) {
+        self.holds(&format!("(({{top}}) => top >= 0 && top < innerHeight - 20)(document.querySelector({selector:?}).getBoundingClientRect())"));
+    }
+
+    /// Nothing of the page or of a table is cut off at the side.
+    #[track_caller]
+    pub fn has_nothing_cut(&mut self) {
+        self.holds("document.documentElement.scrollWidth <= innerWidth");
+        self.holds("[...document.querySelectorAll('td, th')].every((cell) => cell.getBoundingClientRect().right <= innerWidth)");
+    }
+
+    /// Clicks the first element that matches, after scrolling no more than it takes.
+    pub fn tap(&mut self, selector: &str) {
+        let at = self.ask(&format!(
+            "{{ const it = document.querySelector({selector:?}); it.scrollIntoView({{block: 'nearest'}});
+               const box = it.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
+        ));
+        for kind in ["mousePressed", "mouseReleased"] {
+            self.call(
+                "Input.dispatchMouseEvent",
+                json!({"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1}),
+            );
+        }
+    }
+
+    /// Types over what a box holds.
+    pub fn fill(&mut self, selector: &str, text: &str) {
+        self.ask(&format!("{{ const box = document.querySelector({selector:?}); box.focus(); box.select(); }}"));
+        self.write(text);
+    }
+
     pub fn resize(&mut self, width: u32, height: u32) {
         self.call(
             "Emulation.setDeviceMetricsOverride",

@@ -2,11 +2,13 @@
 
 mod edit;
 mod fix;
+mod owner;
 
 use objects::{FieldPath, Location, ObjectKey};
 
 pub(crate) use edit::Edit;
 pub use fix::Fix;
+pub use owner::Owner;
 
 use crate::{Severity, words};
 
@@ -23,6 +25,10 @@ pub struct Finding {
     /// The line at `location`.
     pub excerpt: Option<String>,
     pub fix: Option<Fix>,
+    /// `None` for an object that only people write, or that comes from the chart that is audited.
+    pub owner: Option<Owner>,
+    /// How many pods the object runs, by which one rule's findings are ranked.
+    pub pods: usize,
     /// Tells apart one rule's findings on one object.
     about: String,
 }
@@ -30,7 +36,20 @@ pub struct Finding {
 impl Finding {
     pub(crate) fn new(rule: &'static str, severity: Severity, object: ObjectKey, message: String) -> Self {
         let (details, field, about) = Default::default();
-        Self { rule, severity, object, message, details, field, location: None, excerpt: None, fix: None, about }
+        Self {
+            rule,
+            severity,
+            object,
+            message,
+            details,
+            field,
+            location: None,
+            excerpt: None,
+            fix: None,
+            owner: None,
+            pods: 0,
+            about,
+        }
     }
 
     /// Stays the same while the problem does, though lines move and counts change.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Fixed;
 use super::file::{CONTEXT, unified};
-use crate::{Catalog, Object};
+use crate::{Catalog, Object, Owner};
 
 #[derive(Debug, Clone)]
 pub struct Patch {
@@ -18,6 +18,8 @@ pub struct Patch {
     pub created: Vec<Value>,
     /// For a rendered object, the same as a diff of its YAML.
     pub diff: Option<String>,
+    /// Who would undo the patch, or conflict with it, if it were made in the cluster.
+    pub owner: Option<Owner>,
 }
 
 impl Patch {
@@ -35,7 +37,8 @@ impl Patch {
             let after: String = [after].into_iter().chain(added).collect();
             unified(&format!("{origin} ({}, as rendered)", object.key()), &before, &after, CONTEXT)
         });
-        Self { object: object.key(), origin, operations, created: fixed.created.clone(), diff }
+        let owner = Owner::of(catalog, &object.key());
+        Self { object: object.key(), origin, operations, created: fixed.created.clone(), diff, owner }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The rules: a file each, whose doc comment is its page in `audit --explain` and `docs/rules.md`.
 
+mod harm;
 mod shared;
 
 use objects::change::NotChecked;
@@ -7,6 +8,7 @@ use objects::{InputError, ObjectKey};
 
 use crate::world::World;
 use crate::{Finding, Severity};
+pub use harm::{Harm, Rank};
 
 pub struct Rule {
     pub id: &'static str,

@@ -3,16 +3,17 @@ use serde_json::json;
 use super::shared::traffic;
 use super::{Findings, Needs};
 use crate::fix::Fix;
-use crate::world::{Container, Workload, World};
+use crate::world::{Container, Service, Workload, World};
 use crate::{Severity, words};
 
 rule! {
-    /// A container that takes a Service's traffic has no `preStop` hook.
+    /// A container that takes requests through a Service has no `preStop` hook.
     ///
     /// **Harm.** A pod gets SIGTERM at the moment that it is taken off the Service, and proxies and load balancers
     /// learn of that seconds later. Unless the program itself keeps serving that long, each rollout, scale-down and
-    /// drain drops requests. Headless Services, a lone pod with no other to take over, and containers started with a
-    /// shutdown-delay flag are not reported. For a DaemonSet this is advice.
+    /// drain drops requests. For a DaemonSet this is advice. Not reported: exporters and ports named for metrics,
+    /// headless Services and those that keep unready pods, a database that also has a headless Service, a lone pod
+    /// with no other to take over, and containers started with a shutdown-delay flag.
     ///
     /// **Fix.** `--fix` adds a `sleep` of 10 seconds, which needs no shell in the image, and lengthens the grace period
     /// by as much. It takes Kubernetes 1.30. If the program delays its own shutdown, ignore the rule and say so.
@@ -25,8 +26,13 @@ const DELAY_FLAGS: [&str; 4] = ["shutdowndelay", "shutdowngraceperiod", "request
 
 fn check(world: &World<'_>, findings: &mut Findings) {
     for workload in world.audited().filter(|workload| has_successor(workload)) {
-        let Some((services, receivers)) = traffic(world, workload, |service| service.spec.cluster_ip != "None") else { continue };
         let containers = &workload.pod_details().containers;
+        // Such a database's clients hold their connections, and find its members by name.
+        let has_members = workload.services.iter().any(|at| world.services[*at].1.is_headless());
+        let balances = |service: &Service| {
+            !(service.is_headless() || service.spec.publish_not_ready_addresses || has_members && service.is_database(containers))
+        };
+        let Some((services, receivers)) = traffic(world, workload, balances) else { continue };
         if receivers.iter().any(|at| delays_shutdown(&containers[*at])) {
             continue;
         }

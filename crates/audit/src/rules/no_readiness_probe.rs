@@ -8,7 +8,7 @@ rule! {
     ///
     /// **Harm.** Its pod counts as ready as soon as the process starts. It gets requests before it listens, and a
     /// rollout goes on to replace every working pod even if the new version never serves. With a startup probe or a
-    /// readiness gate, which cover the start, this is advice.
+    /// readiness gate, which cover the start, this is advice. Exporters and ports named for metrics are not reported.
     ///
     /// **Fix.** Add a `readinessProbe` that passes only when the program can serve. Only you know which that is, so
     /// there is no automatic fix.

@@ -48,6 +48,7 @@ views! {
 
     pub struct Container {
         pub name: Name,
+        pub image: String,
         pub args: Vec<String>,
         pub ports: Vec<Port>,
         pub readiness_probe: Option<Present>,
@@ -92,6 +93,7 @@ views! {
     }
 
     pub struct ServicePort {
+        pub name: Name,
         pub port: i64,
         pub target_port: Option<Target>,
     }
@@ -104,21 +106,66 @@ pub enum Target {
     Name(Name),
 }
 
+/// Words in the name of a port that is only scraped.
+const SCRAPED: [&str; 5] = ["metrics", "exporter", "prometheus", "telemetry", "monitoring"];
+
+fn is_scraped(port: Name) -> bool {
+    port.split('-').any(|word| SCRAPED.contains(&word))
+}
+
+impl Container {
+    /// Whether its name or its image's says that it serves nothing but metrics.
+    fn is_exporter(&self) -> bool {
+        let program = self.image.rsplit('/').next().and_then(|last| last.split([':', '@']).next()).unwrap_or_default();
+        [self.name.as_str(), program]
+            .iter()
+            .any(|name| matches!(name.rsplit(['-', '_']).next(), Some("exporter" | "metrics")))
+    }
+}
+
+impl ServicePort {
+    fn target(&self) -> Target {
+        self.target_port.unwrap_or(Target::Number(self.port))
+    }
+
+    fn port_of<'a>(&self, container: &'a Container) -> Option<&'a Port> {
+        container.ports.iter().find(|port| match self.target() {
+            Target::Number(number) => port.container_port == number,
+            Target::Name(name) => port.name == name,
+        })
+    }
+
+    /// The Service's name for a port counts before the container's.
+    fn is_scraped(&self, containers: &[Container]) -> bool {
+        let declared = containers.iter().find_map(|container| self.port_of(container));
+        is_scraped(if self.name.is_empty() { declared.map_or(self.name, |port| port.name) } else { self.name })
+    }
+}
+
 impl Service {
-    /// The places of the containers that take its traffic. A port need not be declared, so when none declares a
-    /// numbered one, any of them might.
+    pub fn is_headless(&self) -> bool {
+        self.spec.cluster_ip == "None"
+    }
+
+    /// The places of the containers that take its requests, of which a scrape is none. A port need not be declared, so
+    /// when none declares a numbered one, any of them might.
     pub fn receivers(&self, containers: &[Container]) -> Vec<usize> {
-        let targets = || self.spec.ports.iter().map(|port| port.target_port.unwrap_or(Target::Number(port.port)));
-        let declares = |container: &Container, target: Target| {
-            container.ports.iter().any(|port| match target {
-                Target::Number(number) => port.container_port == number,
-                Target::Name(name) => port.name == name,
-            })
-        };
+        let ports = || self.spec.ports.iter().filter(|port| !port.is_scraped(containers));
         let all = 0..containers.len();
-        let declared: Vec<_> = all.clone().filter(|at| targets().any(|t| declares(&containers[*at], t))).collect();
-        let is_numbered = targets().any(|target| matches!(target, Target::Number(_)));
-        if declared.is_empty() && is_numbered { all.collect() } else { declared }
+        let mut found: Vec<_> =
+            all.clone().filter(|at| ports().any(|port| port.port_of(&containers[*at]).is_some())).collect();
+        if found.is_empty() && ports().any(|port| matches!(port.target(), Target::Number(_))) {
+            found.extend(all);
+        }
+        found.retain(|at| !containers[*at].is_exporter());
+        found
+    }
+
+    /// Whether it serves nothing but a database's or a broker's own protocol, by the well-known port.
+    pub fn is_database(&self, containers: &[Container]) -> bool {
+        const PORTS: [i64; 16] =
+            [1433, 2181, 2379, 2380, 2888, 3306, 3888, 4222, 5432, 6379, 9042, 9092, 11211, 26257, 26379, 27017];
+        self.spec.ports.iter().filter(|port| !port.is_scraped(containers)).all(|port| PORTS.contains(&port.port))
     }
 }
 

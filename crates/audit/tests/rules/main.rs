@@ -113,6 +113,7 @@ fn every_rule_has_a_case_that_fires_a_near_miss_and_a_page() {
         };
         assert!(fires(true) && fires(false), "{} lacks a case", rule.id);
         assert!(rule.page().contains("**Harm.**") && rule.page().contains("**Fix.**"), "{} lacks a page", rule.id);
+        assert!(rules::Rank::of(rule.id).is_stated(), "{} lacks a place in the ranking by harm", rule.id);
     }
 }
 

@@ -1,5 +1,6 @@
 //! An audit as a pull-request comment.
 
+use super::sections::{Chart, Sections};
 use super::wire::{Attempt, Finding, Report};
 use crate::markdown::{code_block, escape, table};
 
@@ -9,7 +10,10 @@ const MOST_ROWS: usize = 25;
 
 impl Report {
     pub fn markdown(&self) -> String {
-        let mut parts: Vec<_> = self.by_rule().iter().map(|findings| section(findings)).collect();
+        let Sections { pressing, charts, advice } = self.sections();
+        let mut parts: Vec<_> = pressing.iter().map(|findings| section(findings)).collect();
+        parts.extend(charts.iter().map(of_chart));
+        parts.extend(advice.iter().map(|findings| section(findings)));
         if !self.fixes.is_empty() {
             let row = |fix: &Attempt| {
                 vec![fix.verb().to_owned(), fix.object.to_string(), fix.rule.to_owned(), fix.description()]
@@ -58,11 +62,22 @@ fn section(findings: &[&Finding]) -> String {
     for finding in findings.iter().take(MOST_ROWS) {
         let place = finding.place().map_or(String::new(), |place| format!(" ({})", escape(&place)));
         out += &format!("- **{}**{place}: {}\n", escape(&finding.object.to_string()), escape(&finding.message));
-        let lines = finding.details.iter().cloned().chain(finding.fix.as_ref().map(ToString::to_string));
+        let lines = finding
+            .details
+            .iter()
+            .cloned()
+            .chain(finding.fix.as_ref().map(ToString::to_string))
+            .chain(finding.change_in());
         out.extend(lines.map(|line| format!("  - {}\n", escape(&line).replacen(". ", "\\. ", 1))));
     }
     if findings.len() > MOST_ROWS {
         out += &format!("- and {} more\n", findings.len() - MOST_ROWS);
     }
     out
+}
+
+fn of_chart(chart: &Chart<'_>) -> String {
+    let rules: String = chart.groups().iter().map(|findings| section(findings)).collect();
+    let (title, owners) = (escape(&chart.title()), escape(&chart.owners()));
+    format!("\n### {title}\n\nIn {owners}.\n\n<details><summary>What it ships</summary>\n{rules}\n</details>\n")
 }

@@ -7,7 +7,9 @@ mod markdown;
 pub mod pages;
 pub mod policies;
 mod sarif;
+mod sections;
 mod slack;
+mod summary;
 mod text;
 mod wire;
 

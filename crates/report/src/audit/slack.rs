@@ -12,9 +12,8 @@ impl Report {
     /// The findings of at least this severity, or `None` when there is none. All text is `plain_text`, in which nothing
     /// mentions or links.
     pub fn slack(&self, least: audit::Severity, cluster: Option<&str>) -> Option<Value> {
-        let mut findings: Vec<_> =
-            self.findings.iter().filter(|finding| finding.severity <= Severity::from(least)).collect();
-        findings.sort_by_key(|finding| finding.severity);
+        let mut findings = self.ranked();
+        findings.retain(|finding| finding.severity <= Severity::from(least));
         let of_cluster = cluster.map_or(String::new(), |cluster| format!(" of {cluster}"));
         let title = format!("New in the plimsoll audit{of_cluster}: {}", tally(findings.iter().copied()));
         let line = |finding: &&Finding| {

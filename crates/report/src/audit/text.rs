@@ -2,26 +2,23 @@
 
 use std::fmt::Write;
 
-use anstyle::Style;
-
 use super::wire::{Attempt, Fate, Finding, Report, Severity};
 use crate::text::{self, BAD, FAINT, GOOD, PLAIN, STRONG, WARN, inert, styled};
 
-impl Severity {
-    fn style(self) -> Style {
-        match self {
-            Self::Error => BAD,
-            Self::Warning => WARN.bold(),
-            Self::Advice => STRONG,
-        }
-    }
-}
+/// The most lines of findings that are printed in full unasked.
+const SCREENFUL: usize = 50;
 
 impl Report {
-    pub fn text(&self) -> String {
+    /// Past a screenful it summarises, unless `all` are asked for.
+    pub fn text(&self, all: bool) -> String {
         let mut out = String::new();
-        for finding in self.findings.iter() {
+        let mut is_summary = false;
+        for (at, finding) in self.ranked().into_iter().enumerate() {
             write_finding(&mut out, finding);
+            if !all && at > 0 && out.lines().count() > SCREENFUL {
+                (out, is_summary) = (self.summary(), true);
+                break;
+            }
         }
         for section in [self.changes(true), self.fixes_text()].into_iter().filter(|section| !section.is_empty()) {
             out += &(section + "\n");
@@ -40,6 +37,9 @@ impl Report {
             self.findings.iter().filter(|finding| finding.fix.as_ref().is_some_and(|fix| fix.risk.is_none())).count();
         if safe > 0 && self.fixes.is_empty() {
             out += &format!("{safe} can be fixed: --diff shows how, and --fix edits your files.\n");
+        }
+        if is_summary {
+            out += "--all lists every finding; --rule and -n narrow the audit.\n";
         }
         if !self.findings.is_empty() {
             out += &format!("{}\n", styled(FAINT, "`plimsoll audit --explain RULE` gives the harm and the fix."));
@@ -80,7 +80,7 @@ impl Report {
 }
 
 fn write_finding(out: &mut String, finding: &Finding) {
-    let title = styled(finding.severity.style(), &format!("{}[{}]", finding.severity.as_str(), finding.rule));
+    let title = styled(finding.severity.style(), &finding.tag());
     let _ = writeln!(out, "{title} {}\n  {}", styled(STRONG, &finding.object.to_string()), inert(&finding.message));
     out.extend(finding.details.iter().map(|line| format!("    {}\n", inert(line))));
     if let Some(place) = finding.place() {
@@ -89,8 +89,8 @@ fn write_finding(out: &mut String, finding: &Finding) {
     if let Some(line) = &finding.excerpt {
         let _ = writeln!(out, "   {} {}", styled(FAINT, "|"), inert(line.trim()));
     }
-    if let Some(fix) = &finding.fix {
-        let _ = writeln!(out, "  {}", styled(FAINT, &fix.to_string()));
+    for line in finding.fix.iter().map(ToString::to_string).chain(finding.change_in()) {
+        let _ = writeln!(out, "  {}", styled(FAINT, &line));
     }
     out.push('\n');
 }

@@ -1,13 +1,14 @@
 //! An audit as JSON has it. The other formats are written from this too.
 
 use audit::fix::{Fixes, Outcome};
+use audit::rules::Rank;
 use objects::ObjectKey;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::json::{Location, NotChecked, Wire};
-use crate::text::count;
+use crate::text::{count, inert};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
@@ -26,6 +27,8 @@ pub struct Report {
     pub(super) diffs: Vec<FileDiff>,
     /// With `--fix` or `--diff`, the fixes of objects that are in no file.
     pub(super) patches: Vec<Patch>,
+    #[serde(skip)]
+    pub(super) time: jiff::Timestamp,
 }
 
 impl Wire for Report {
@@ -64,8 +67,30 @@ pub(super) struct Finding {
     /// Stays the same while the problem does, though lines move.
     pub fingerprint: String,
     pub fix: Option<Fix>,
+    /// What writes the object; null when nothing but people is known to.
+    pub owner: Option<Owner>,
+    #[serde(skip)]
+    pub rank: Rank,
+    #[serde(skip)]
+    pub pods: usize,
     #[serde(skip)]
     pub excerpt: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct Owner {
+    /// A Helm release, an Argo CD or Flux app, a chart, or an operator's resource, in words.
+    pub name: String,
+    /// The chart that the object was rendered from.
+    pub chart: Option<String>,
+    /// Where a change lasts, in words.
+    pub change_in: String,
+}
+
+impl From<&audit::Owner> for Owner {
+    fn from(owner: &audit::Owner) -> Self {
+        Self { name: owner.name(), chart: owner.chart.clone(), change_in: owner.source() }
+    }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -123,6 +148,8 @@ pub(super) struct Patch {
     pub create: Vec<Value>,
     /// For a rendered object, a diff of its YAML.
     pub diff: Option<String>,
+    /// What writes the object. Where there is one, make the change in its source, and not in the cluster.
+    pub owner: Option<Owner>,
 }
 
 impl Report {
@@ -138,6 +165,7 @@ impl Report {
             fixes: Vec::new(),
             diffs: Vec::new(),
             patches: Vec::new(),
+            time: audit.time,
         }
     }
 
@@ -153,8 +181,9 @@ impl Report {
             Attempt { rule: attempt.rule, object, summary, restarts_pods: attempt.restarts, outcome, reason }
         };
         let patch = |patch: &audit::fix::Patch| {
-            let audit::fix::Patch { object, origin, operations, created, diff } = patch.clone();
-            Patch { object: object.into(), origin, json_patch: operations, create: created, diff }
+            let audit::fix::Patch { object, origin, operations, created, diff, owner } = patch.clone();
+            let owner = owner.as_ref().map(Owner::from);
+            Patch { object: object.into(), origin, json_patch: operations, create: created, diff, owner }
         };
         let unwritten = fixes.files.iter().filter(|_| !were_written);
         Self {
@@ -194,13 +223,11 @@ impl Report {
         gaps
     }
 
-    /// The findings of each rule and severity, the gravest first.
-    pub(super) fn by_rule(&self) -> Vec<Vec<&Finding>> {
-        let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
-        self.findings
-            .iter()
-            .for_each(|finding| groups.entry((finding.severity, finding.rule)).or_default().push(finding));
-        groups.into_values().collect()
+    /// The gravest first, then the most harmful, then those of the most pods.
+    pub(super) fn ranked(&self) -> Vec<&Finding> {
+        let mut ranked: Vec<_> = self.findings.iter().collect();
+        ranked.sort_by_key(|finding| (finding.severity, finding.rank, finding.rule, std::cmp::Reverse(finding.pods)));
+        ranked
     }
 }
 
@@ -261,6 +288,9 @@ impl From<&audit::Finding> for Finding {
             location: finding.location.as_ref().map(Location::from),
             fingerprint: finding.fingerprint(),
             fix: finding.fix.as_ref().map(fix),
+            owner: finding.owner.as_ref().map(Owner::from),
+            rank: Rank::of(finding.rule),
+            pods: finding.pods,
             excerpt: finding.excerpt.clone(),
         }
     }
@@ -269,6 +299,12 @@ impl From<&audit::Finding> for Finding {
 impl Finding {
     pub fn place(&self) -> Option<String> {
         self.location.as_ref().map(|Location { file, line, column }| format!("{file}:{line}:{column}"))
+    }
+
+    /// For an object in the cluster that something else writes.
+    pub fn change_in(&self) -> Option<String> {
+        let owner = self.owner.as_ref().filter(|_| self.location.is_none())?;
+        Some(format!("change it in {}", owner.change_in))
     }
 }
 
@@ -298,10 +334,13 @@ impl Attempt {
 }
 
 impl Patch {
-    /// A diff for a rendered object, and shell commands for one in the cluster.
+    /// A diff for a rendered object, and shell commands for one in the cluster, unless something else writes it.
     pub fn shown(&self) -> String {
         if let Some(diff) = &self.diff {
             return diff.clone();
+        }
+        if let Some(owner) = &self.owner {
+            return self.described(owner);
         }
         let Object { kind, namespace, name } = self.object;
         let scope = if namespace.is_empty() { String::new() } else { format!(" -n {}", quoted(namespace)) };
@@ -313,6 +352,22 @@ impl Patch {
             .iter()
             .map(|object| format!("printf %s {} | kubectl create -f -\n", quoted(&object.to_string())));
         (!self.json_patch.is_empty()).then_some(patching).into_iter().chain(creating).collect()
+    }
+
+    /// As a shell's comments. A patch would be undone by the next sync, or make the next upgrade fail with a conflict.
+    fn described(&self, owner: &Owner) -> String {
+        let operation = |operation: &Value| {
+            let path = operation["path"].as_str()?;
+            match operation["op"].as_str()? {
+                "test" => None,
+                "remove" => Some(format!("  remove {path}")),
+                _ => Some(format!("  set {path} to {}", operation["value"])),
+            }
+        };
+        let head = format!("{}: change it in {}:", self.object, owner.change_in);
+        let added = self.create.iter().map(|object| format!("  add {object}"));
+        let lines = [head].into_iter().chain(self.json_patch.iter().filter_map(operation)).chain(added);
+        lines.map(|line| format!("# {}\n", inert(&line))).collect()
     }
 }
 

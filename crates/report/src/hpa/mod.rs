@@ -1,6 +1,7 @@
 //! What `hpa replay` and `hpa tune` print.
 
 mod chart;
+mod overloads;
 mod page;
 mod plot;
 mod replay;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use hpa::tune::{Candidate, Tuning};
 use hpa::{Load, Series};
 
+use super::overloads::Overloads;
 use super::words::{amount, hours, span};
 use super::{Case, buckets};
 
@@ -21,6 +22,7 @@ pub(super) struct Plot {
     pub across: Vec<Tick>,
     pub up: Vec<Tick>,
     pub dots: Vec<Dot>,
+    pub overloads: Overloads,
 }
 
 pub(super) struct Layer {
@@ -109,7 +111,15 @@ fn steps(load: &Load, axis: &Axis, filled: bool, value: impl Fn(Range<usize>) ->
 
 fn over_time(title: String, load: &Load, axis: &Axis, mut layers: Vec<Layer>) -> Plot {
     layers.retain(|layer| !layer.path.is_empty());
-    Plot { title, height: axis.length, layers, across: time_ticks(load), up: axis.ticks(Axis::down), dots: Vec::new() }
+    Plot {
+        title,
+        height: axis.length,
+        layers,
+        across: time_ticks(load),
+        up: axis.ticks(Axis::down),
+        dots: Vec::new(),
+        overloads: Overloads::default(),
+    }
 }
 
 fn of_series(load: &Load, series: &Series) -> Plot {
@@ -149,7 +159,10 @@ pub(super) fn of_replays(load: &Load, cases: &[Case]) -> Vec<Plot> {
                 level(setting.replicas_that_fit.filter(|fit| *fit < autoscaler.max))
             }),
         ];
-        over_time(format!("{name}: pods"), load, &axis, layers)
+        Plot {
+            overloads: Overloads::of(load, WIDTH, is_over),
+            ..over_time(format!("{name}: pods"), load, &axis, layers)
+        }
     };
     cases.iter().map(plot).chain(load.series.iter().map(|series| of_series(load, series))).collect()
 }
@@ -179,5 +192,6 @@ pub(super) fn of_trade_off(tuning: &Tuning, best_label: &'static str) -> Plot {
         across: across.ticks(Axis::along),
         up: up.ticks(Axis::down),
         dots: all().map(dot).collect(),
+        overloads: Overloads::default(),
     }
 }

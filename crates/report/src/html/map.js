@@ -28,18 +28,27 @@ class MapDrawing {
   /**
    * @param {Cluster} cluster
    * @param {View} view
+   * @param {number | null} chosen The workload that the reader follows.
    */
-  constructor(cluster, view) {
+  constructor(cluster, view, chosen) {
     this.cluster = cluster;
-    this.workloads = new Set(view.workloads);
+    this.chosen = chosen === null ? [] : [chosen];
+    this.workloads = new Set([...view.workloads, ...(view.hits?.rows.map(([workload]) => workload) ?? [])]);
     this.obstacles = new Set(view.obstacles);
-    const stepped = view.steps.map((step) => (NODE_STATE_AFTER[step.action] ? step.subject : (step.node ?? "")));
-    const homes = view.nodes.length > 0 ? [] : view.workloads.flatMap((at) => [...(cluster.homes[at]?.values() ?? [])]);
+    const homes = (/** @type {number[]} */ all) => all.flatMap((at) => [...(cluster.homes[at]?.values() ?? [])]);
+    const nodeOf = (/** @type {Move} */ step) => (NODE_STATE_AFTER[step.action] ? step.subject : (step.node ?? ""));
+    const followed = [...homes(this.chosen), ...view.steps.filter((step) => chosen !== null && step.workload === chosen).map(nodeOf)];
+    const added = cluster.map.nodes.filter((node) => node.state === "added").map((node) => node.name);
+    const all = [...followed, ...view.nodes, ...view.steps.map(nodeOf), ...added, ...(view.nodes.length > 0 ? [] : homes(view.workloads))];
     /** The nodes that the view is about, each with its rank. */
-    this.involved = new Map([...new Set([...view.nodes, ...stepped, ...homes])].map((name, rank) => [name, rank]));
+    this.involved = new Map([...new Set(all)].map((name, rank) => [name, rank]));
     /** @type {Set<string>} What the reader has unfolded, which stays so from step to step. */
     this.unfolded = new Set();
     this.moment = cluster.after(view, 0);
+    this.search = "";
+    /** The workloads whose pods are marked, and whether they are all that the search means. */
+    this.marked = new Set(this.chosen);
+    this.isWorkload = false;
   }
 
   /**
@@ -47,42 +56,59 @@ class MapDrawing {
    * @param {string} search
    */
   draw(moment, search) {
+    const { found, isExact } = this.cluster.workloadsLike(search);
     this.moment = moment;
+    this.search = search.toLowerCase();
+    this.marked = new Set(search ? found : this.chosen);
+    this.isWorkload = isExact && !this.cluster.nodes.has(search);
     const unlisted = [...new Set([...moment.nodeStates.keys(), ...moment.pods.keys()])].filter((name) => name && !this.cluster.nodes.has(name));
     /** @type {MapNode[]} */
-    const added = unlisted.map((name) => ({ name, domain: "new nodes", pool: "", state: "added", facts: [], pods: [] }));
-    const nodes = [...this.cluster.map.nodes, ...added].filter((node) => this.matches(node, search));
+    const added = unlisted.map((name) => {
+      const [domain, pool] = moment.places.get(name) ?? ["new nodes", ""];
+      return { name, domain, pool, state: "added", facts: [], pods: [] };
+    });
+    const whole = groupBy([...this.cluster.map.nodes, ...added], (node) => node.domain);
+    const nodes = [...whole.values()].flat().filter((node) => this.matches(node));
     const domains = [...groupBy(nodes, (node) => node.domain)].sort(([a], [b]) => a.localeCompare(b));
     const isInvolved = (/** @type {MapNode[]} */ members) => Number(members.some((node) => this.involved.has(node.name)));
     if (domains.length > DOMAINS_AT_ONCE) domains.sort(([, a], [, b]) => isInvolved(b) - isInvolved(a));
     const drawn = element("div", { class: "domains" });
-    inPortions(drawn, domains, DOMAINS_AT_ONCE, ([name, members]) => this.drawDomain(name, members, nodes.length > MOST_NODES));
+    const grouped = nodes.length > MOST_NODES;
+    inPortions(drawn, domains, DOMAINS_AT_ONCE, ([name, members]) => this.drawDomain(name, whole.get(name) ?? [], members, grouped));
     const waiting = this.cluster.podsOn(moment, "").filter((pod) => pod.state !== "gone");
     const tray = element("section", { class: "domain waiting" }, element("h3", {}, "Without a node"), this.drawPods("", waiting));
-    const nothing = element("p", { class: "faint" }, search ? "Nothing matches." : "No node was read.");
-    return [nodes.length > 0 ? drawn : nothing, ...(waiting.length > 0 ? [tray] : [])];
+    const nothing = element("p", { class: "faint" }, !search ? "No node was read." : found.length > 0 ? "It has no pod on a node." : "Nothing matches.");
+    return [...(waiting.length > 0 ? [tray] : []), nodes.length > 0 ? drawn : nothing];
   }
 
-  /**
-   * @param {MapNode} node
-   * @param {string} search
-   */
-  matches(node, search) {
-    const has = (/** @type {string | undefined} */ text) => Boolean(text?.includes(search));
-    if (!search || has(node.name) || node.facts.some((at) => has(this.cluster.map.facts[at]))) return true;
-    return this.moment.pods.get(node.name)?.some((pod) => has(pod.name)) ?? node.pods.some(([name]) => has(name));
+  /** @param {string | undefined} text */
+  isSought(text) {
+    return this.search !== "" && !this.isWorkload && Boolean(text?.toLowerCase().includes(this.search));
+  }
+
+  /** @param {Pod} pod */
+  isMarked(pod) {
+    return this.marked.has(pod.workload) || this.isSought(pod.name);
+  }
+
+  /** @param {MapNode} node */
+  matches(node) {
+    if (!this.search || this.isSought(node.name) || node.facts.some((at) => this.isSought(this.cluster.map.facts[at]))) return true;
+    return this.cluster.podsOn(this.moment, node.name).some((pod) => this.isMarked(pod));
   }
 
   /**
    * @param {string} name
-   * @param {MapNode[]} nodes
+   * @param {MapNode[]} whole All its nodes, which the heading is about.
+   * @param {MapNode[]} nodes Those that the search leaves.
    * @param {boolean} grouped
    */
-  drawDomain(name, nodes, grouped) {
-    const lost = nodes.filter((node) => this.stateOf(node) === "lost").length;
-    const size = pluralised(nodes.length, "node") + (lost > 0 ? `, ${lost === nodes.length ? "all" : lost} lost` : "");
-    const title = element("h3", {}, name || "unlabelled", element("span", { class: "faint" }, ` ${size}`));
-    const rank = (/** @type {MapNode} */ node) => this.involved.get(node.name) ?? Infinity;
+  drawDomain(name, whole, nodes, grouped) {
+    const lost = whole.filter((node) => this.stateOf(node) === "lost").length;
+    const size = pluralised(whole.length, "node") + (lost > 0 ? `, ${lost === whole.length ? "all" : lost} lost` : "");
+    const left = nodes.length < whole.length ? `; ${nodes.length.toLocaleString("en")} found` : "";
+    const title = element("h3", {}, name || "unlabelled", element("span", { class: "faint" }, ` ${size}${left}`));
+    const rank = (/** @type {MapNode} */ node) => this.involved.get(node.name) ?? (this.search ? this.involved.size : Infinity);
     const shown = grouped ? nodes.filter((node) => rank(node) < Infinity).sort((a, b) => rank(a) - rank(b)) : nodes;
     const latest = shown.findIndex((node) => this.moment.pods.get(node.name)?.some((pod) => pod === this.moment.latestPod));
     if (grouped && latest >= NODES_AT_ONCE) shown.unshift(...shown.splice(latest, 1));
@@ -118,13 +144,15 @@ class MapDrawing {
    * @param {Pod[]} pods
    */
   drawPods(node, pods, isDead = false) {
-    const matters = (/** @type {Pod} */ pod) => pod.moved || this.workloads.has(pod.workload) || this.obstacles.has(pod.name);
+    const isInView = (/** @type {Pod} */ pod) => pod.moved || this.workloads.has(pod.workload) || this.obstacles.has(pod.name);
+    const matters = (/** @type {Pod} */ pod) => this.isMarked(pod) || (this.marked.size === 0 && isInView(pod)) || pod === this.moment.latestPod;
     const list = (/** @type {Pod[]} */ some) => {
       const drawn = element("div", { class: "pods" });
       inPortions(drawn, some, PODS_AT_ONCE, (pod) => this.drawPod(pod, isDead, matters(pod)));
       return drawn;
     };
     const [main, others] = [pods.filter(matters), pods.filter((pod) => !matters(pod))];
+    main.sort((a, b) => Number(this.isMarked(b)) - Number(this.isMarked(a)));
     const latest = main.findIndex((pod) => pod === this.moment.latestPod);
     if (latest >= PODS_AT_ONCE) main.unshift(...main.splice(latest, 1));
     if (others.length <= 3) return list([...main, ...others]);
@@ -139,14 +167,17 @@ class MapDrawing {
   drawPod(pod, isDead, matters) {
     const state = isDead && pod.state !== "gone" ? "lost" : pod.state;
     const owner = this.cluster.map.workloads[pod.workload];
-    const tag = pod.isNew ? "new" : this.obstacles.has(pod.name) && pod.state !== "gone" ? "in the way" : "";
-    const classes = `pod ${state} ${matters ? "" : "bystander"} ${pod === this.moment.latestPod ? "latest" : ""}`;
+    // A StatefulSet's pod takes the name of the one that it replaces, and namespaces may reuse a name.
+    const name = this.cluster.ambiguous.has(owner?.name) ? `${owner?.namespace}/${pod.name}` : pod.name;
+    const isInTheWay = this.obstacles.has(pod.name) && pod.state !== "gone";
+    const tag = pod.isReplaced ? "old" : pod.isNew && !pod.name.includes("(new") ? "new" : isInTheWay ? "in the way" : "";
+    const classes = `pod ${state} ${matters ? "" : "bystander"} ${this.isMarked(pod) ? "marked" : ""} ${pod === this.moment.latestPod ? "latest" : ""}`;
     return element(
       "span",
-      { class: classes, title: `${state}; of ${owner?.namespace}/${owner?.kind}/${owner?.name}` },
+      { class: classes, title: `${state}; of ${this.cluster.labels[pod.workload]}` },
       element("span", { role: "img", "aria-label": state }, POD_SIGNS[state]),
-      element("span", { class: "name" }, pod.name),
-      tag && !pod.name.includes("(new") ? element("em", {}, tag) : null,
+      element("span", { class: "name" }, name),
+      tag ? element("em", {}, tag) : null,
     );
   }
 
@@ -172,20 +203,4 @@ class MapDrawing {
     update();
     return details;
   }
-}
-
-/**
- * @template Item, Key
- * @param {Item[]} items
- * @param {(item: Item) => Key} keyOf
- */
-function groupBy(items, keyOf) {
-  /** @type {Map<Key, Item[]>} */
-  const groups = new Map();
-  for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
-    groups.set(keyOf(item), group);
-    group.push(item);
-  }
-  return groups;
 }

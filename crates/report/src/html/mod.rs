@@ -3,7 +3,9 @@
 //! The page is data and a script. Users' text reaches it only as JSON, and the script only ever makes text nodes of
 //! it. Its content security policy allows that one script and no request.
 
+mod hits;
 mod map;
+mod stalls;
 mod views;
 
 use std::io::{self, Write};
@@ -16,6 +18,7 @@ use sha2::{Digest, Sha256};
 pub use map::Map;
 
 use crate::outline::{Block, Outline, Tone};
+use hits::{Hits, Results};
 
 /// Colours for light and dark, type and tables. Every page inlines it before its own style.
 pub const BASE_STYLE: &str = include_str!("base.css");
@@ -24,11 +27,20 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     include_str!("dom.js"),
+    include_str!("address.js"),
     include_str!("replay.js"),
     include_str!("map.js"),
     include_str!("picker.js"),
+    include_str!("view.js"),
     include_str!("page.js"),
 );
+pub(crate) const AUDIT_SCRIPT: &str =
+    concat!("\"use strict\";\n", include_str!("dom.js"), include_str!("address.js"), include_str!("audit.js"));
+
+/// What a content security policy has to name for the script to run.
+pub(crate) fn script_source(script: &str) -> String {
+    format!("'sha256-{}'", base64::engine::general_purpose::STANDARD.encode(Sha256::digest(script)))
+}
 
 /// `types.d.ts` describes this to the script.
 #[derive(Serialize)]
@@ -39,6 +51,7 @@ pub struct Page {
     /// What a view is: `Scenarios`.
     choice: &'static str,
     views: Vec<View>,
+    results: Results,
     map: Map,
     /// For a reader without scripts.
     #[serde(skip)]
@@ -62,7 +75,11 @@ struct View {
     workloads: Vec<usize>,
     /// Pods that are in the way.
     obstacles: Vec<PodName>,
+    /// What it does to each workload.
+    hits: Option<Hits>,
+    /// The cause, and whatever else comes before the map.
     blocks: Vec<Block>,
+    remedies: Option<Block>,
     steps: Vec<Move>,
     /// What to say in place of steps.
     hint: String,
@@ -75,6 +92,9 @@ struct Move {
     subject: PodName,
     node: Option<&'static str>,
     description: String,
+    /// The domain and the pool of a node that joins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place: Option<[&'static str; 2]>,
 }
 
 impl Page {
@@ -84,7 +104,7 @@ impl Page {
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let digest = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT));
+        let source = script_source(SCRIPT);
         let text = self.text.replace('&', "&amp;").replace('<', "&lt;");
         write!(
             out,
@@ -92,7 +112,7 @@ impl Page {
 <html lang="en">
 <head>
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {source}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>plimsoll {command}: {word}</title>

@@ -1,54 +1,44 @@
 /**
- * A view's heading, its steps, the map and its details. It opens at its last step.
+ * The list of views beside the one that is chosen, both as the address has them.
+ * @param {Page} page
  * @param {Cluster} cluster
- * @param {View} view
  */
-function drawView(cluster, view) {
-  const drawing = new MapDrawing(cluster, view);
-  const last = view.steps.length;
-  const slider = element("input", { type: "range", min: "0", max: `${last}`, value: `${last}`, "aria-label": "Step" });
-  const told = element("output", { "aria-live": "polite" });
-  const search = element("input", { type: "search", placeholder: "Find a node, pod or label", "aria-label": "Find a node, pod or label" });
-  const map = element("div", { class: "map" });
-
-  const show = (/** @type {number} */ step) => {
-    slider.value = `${step}`;
-    const count = slider.valueAsNumber;
-    told.value = count === 0 ? `Before the first of ${pluralised(last, "step")}` : `Step ${count} of ${last}: ${view.steps[count - 1]?.description}`;
-    slider.setAttribute("aria-valuetext", told.value);
-    map.replaceChildren(...drawing.draw(cluster.after(view, count), search.value.trim()));
+function drawExplorer(page, cluster) {
+  const stage = element("section", { class: "stage" });
+  const named = page.views.find((view) => view.name === recall("view"));
+  let shown = named ?? page.views[0];
+  if (!shown) return [stage];
+  const choose = (/** @type {View} */ view, /** @type {number | null} */ workload) => {
+    if (view !== shown) remember({ view: view.name, step: "" });
+    shown = view;
+    stage.replaceChildren(...drawView(page, cluster, view, workload));
   };
-  for (const control of [slider, search]) control.addEventListener("input", () => show(slider.valueAsNumber));
-  show(last);
-
-  const player = element(
-    "div",
-    { class: "player" },
-    button("Start", () => show(0)),
-    button("Back", () => show(slider.valueAsNumber - 1)),
-    button("Next", () => show(slider.valueAsNumber + 1)),
-    button("End", () => show(last)),
-    slider,
-    told,
-  );
-  return [
-    element("h2", {}, `${view.name} `, toned(view.tone, view.result)),
-    element("p", { class: "summary" }, view.summary),
-    last > 0 ? player : element("p", { class: "faint" }, view.hint),
-    element("div", { class: "tools" }, drawLegend(), search),
-    map,
-    ...view.blocks.map((block) => drawBlock(block, false)),
-  ];
+  // So that the address still means this view on a later page, which may rank them otherwise.
+  for (const event of ["input", "click"]) stage.addEventListener(event, () => remember({ view: shown?.name ?? "" }));
+  if (page.views.length === 1) {
+    choose(shown, null);
+    return [stage];
+  }
+  const picker = drawPicker(page, cluster, shown, choose);
+  const reveal = () => {
+    const isBelow = stage.getBoundingClientRect().top >= picker.getBoundingClientRect().bottom;
+    if (isBelow || stage.getBoundingClientRect().top < 0) stage.scrollIntoView();
+  };
+  // The arrow keys also click, with no detail, and must not scroll the list away.
+  picker.addEventListener("click", ({ detail, target }) => {
+    if (detail > 0 && target instanceof Element && target.closest("label")) requestAnimationFrame(reveal);
+  });
+  if (named) requestAnimationFrame(reveal);
+  return [picker, stage];
 }
 
 function drawPage() {
   /** @type {Page} */
   const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
-  const { outline, views } = page;
+  const { outline } = page;
   const cluster = new Cluster(page.map);
-  const stage = element("section", { class: "stage" });
-  const choose = (/** @type {View} */ view) => stage.replaceChildren(...drawView(cluster, view));
-  if (views[0]) choose(views[0]);
+  const explorer = element("div", { class: "explorer" }, ...drawExplorer(page, cluster));
+  addEventListener("hashchange", () => explorer.replaceChildren(...drawExplorer(page, cluster)));
 
   const header = element(
     "header",
@@ -56,9 +46,11 @@ function drawPage() {
     element("p", { class: "faint" }, `plimsoll ${page.command}`, outline.age && ` · ${outline.age}`),
     element("h1", {}, toned(outline.tone, outline.word), ` ${outline.sentence}`),
   );
-  const explorer = element("div", { class: "explorer" }, views.length > 1 ? drawPicker(page, choose) : null, stage);
-  const findings = [outline.table && drawTable(outline.table), ...outline.findings.map((block) => drawBlock(block, false))];
-  const parts = page.command === "plan" ? [...findings, explorer] : [explorer, ...findings];
+  const table = outline.table && drawTable(outline.table);
+  const findings = outline.findings.map((block) => drawBlock(block, false));
+  const isTableLong = (outline.table?.rows.length ?? 0) > LINES_AT_ONCE;
+  const answer = isTableLong ? [...findings, table] : [table, ...findings];
+  const parts = page.command === "plan" ? [...answer, explorer] : [explorer, ...answer];
   const main = element("main", {}, ...parts, ...outline.background.map((block) => drawBlock(block, true)));
   document.getElementById("plain")?.replaceWith(header, main);
 }

@@ -3,6 +3,8 @@
 /** @type {Record<string, PodState | undefined>} */
 const POD_STATE_AFTER = {
   created: "pending",
+  unschedulable: "pending",
+  uncreated: "failing",
   scheduled: "starting",
   ready: "ready",
   failing: "failing",
@@ -32,6 +34,31 @@ class Cluster {
     for (const { name: node, pods } of [...map.nodes, { name: "", pods: map.pending }]) {
       for (const [name, workload] of pods) this.homes[workload]?.set(name, node);
     }
+    /** As tables spell them. */
+    this.labels = map.workloads.map(({ namespace, kind, name }) => [namespace, kind, name].filter(Boolean).join("/"));
+    const namesakes = [...groupBy(map.workloads, ({ name }) => name).values()];
+    /** Names that workloads have in several namespaces. */
+    this.ambiguous = new Set(namesakes.filter((all) => all.some((one) => one.namespace !== all[0]?.namespace)).map((all) => all[0]?.name));
+  }
+
+  /**
+   * The workloads that a search means: those that it spells in full if there are any, else those that it is part of.
+   * @param {string} search
+   */
+  workloadsLike(search) {
+    const wanted = search.trim().toLowerCase().replace(/\s+/g, "/");
+    const spellings = (/** @type {ClusterMap["workloads"][number]} */ { namespace, kind, name }) =>
+      [`${namespace}/${kind}/${name}`, `${kind}/${namespace}/${name}`, `${namespace}/${name}`, `${kind}/${name}`, name].map((it) => it.toLowerCase());
+    /** @type {number[]} */
+    const exact = [];
+    /** @type {number[]} */
+    const partial = [];
+    for (const [at, workload] of wanted ? this.map.workloads.entries() : []) {
+      const all = spellings(workload);
+      if (all.includes(wanted)) exact.push(at);
+      else if (all.some((spelling) => spelling.includes(wanted))) partial.push(at);
+    }
+    return { found: exact.length > 0 ? exact : partial, isExact: exact.length > 0 };
   }
 
   /**
@@ -50,7 +77,7 @@ class Cluster {
    */
   after(view, count) {
     /** @type {Moment} */
-    const moment = { pods: new Map(), nodeStates: new Map(), latestPod: null, latestNode: "" };
+    const moment = { pods: new Map(), nodeStates: new Map(), places: new Map(), latestPod: null, latestNode: "" };
     const befalls = NODE_STATE_AFTER[view.befalls ?? ""];
     if (befalls && (count > 0 || view.steps.length === 0)) {
       const told = new Set(view.steps.filter((step) => step.action === view.befalls).map((step) => step.subject));
@@ -61,6 +88,7 @@ class Cluster {
     for (const step of view.steps.slice(0, count)) {
       const nodeState = NODE_STATE_AFTER[step.action];
       if (nodeState) moment.nodeStates.set(step.subject, nodeState);
+      if (step.place) moment.places.set(step.subject, step.place);
       moment.latestNode = nodeState ? step.subject : "";
       moment.latestPod = this.movePod(moment, step, moved);
     }
@@ -83,8 +111,9 @@ class Cluster {
     };
     const key = `${workload}/${subject}`;
     const from = moved.get(key) ?? this.homes[workload]?.get(subject) ?? "";
-    const isIt = (/** @type {Pod} */ pod) => pod.name === subject && pod.workload === workload && pod.state !== "gone";
-    const known = action === "created" ? undefined : own(from).findLast(isIt);
+    const isNamesake = (/** @type {Pod} */ pod) => pod.name === subject && pod.workload === workload;
+    if (action === "created") for (const earlier of own(from).filter(isNamesake)) earlier.isReplaced = true;
+    const known = action === "created" ? undefined : own(from).findLast((pod) => isNamesake(pod) && pod.state !== "gone");
     const pod = known ?? { name: subject, workload, state, isNew: true, moved: true };
     const to = node ?? (known ? from : "");
     if (known && to !== from) own(from).splice(own(from).indexOf(known), 1);

@@ -7,9 +7,14 @@ type NodeState = "" | "cordoned" | "lost" | "removed" | "added";
 /** A pod's name, its workload's place and its state. */
 type Chip = [string, number, PodState];
 
+interface Row {
+  tone: Tone;
+  cells: string[];
+}
+
 interface Table {
   header: string[];
-  rows: { tone: Tone; cells: string[] }[];
+  rows: Row[];
 }
 
 interface Block {
@@ -52,6 +57,8 @@ interface Move {
   subject: string;
   node: string | null;
   description: string;
+  /** The domain and the pool of a node that joins. */
+  place?: [string, string];
 }
 
 interface View {
@@ -64,9 +71,17 @@ interface View {
   befalls: string | null;
   workloads: number[];
   obstacles: string[];
+  /** A row is a workload's place in the map and its result's place. */
+  hits: { header: string[]; rows: [number, number][] } | null;
   blocks: Block[];
+  remedies: Block | null;
   steps: Move[];
   hint: string;
+}
+
+/** What a scenario does to a workload. The cells lack its name. */
+interface Result extends Row {
+  reasons: string[];
 }
 
 interface Page {
@@ -74,6 +89,7 @@ interface Page {
   outline: Outline;
   choice: string;
   views: View[];
+  results: Result[];
   map: ClusterMap;
 }
 
@@ -84,6 +100,8 @@ interface Pod {
   workload: number;
   state: PodState;
   isNew: boolean;
+  /** Whether a later pod has its name. */
+  isReplaced?: boolean;
   /** Whether a step so far has been about it. */
   moved: boolean;
 }
@@ -93,6 +111,8 @@ interface Moment {
   /** By node; the empty name holds those with no node. */
   pods: Map<string, Pod[]>;
   nodeStates: Map<string, NodeState>;
+  /** The domain and the pool of each node that has joined. */
+  places: Map<string, [string, string]>;
   /** The pod and the node of the last step. */
   latestPod: Pod | null;
   latestNode: string;

@@ -3,17 +3,15 @@
 use objects::api::PodName;
 use objects::{ObjectKey, name};
 use twin::answer::{Action, Problem};
-use twin::drill::{Drill, ScenarioKind};
+use twin::drill::{Drill, Scenario, ScenarioKind};
 use twin::plan::{EditKind, Plan, Verdict};
 
-use super::{Map, Move, Page, View};
-use crate::answer::{Object, Step, names, spelt};
+use super::{Map, Move, Page, Results, View, stalls};
+use crate::answer::{Object, Step, each, names, offer_remedies, spelt};
 use crate::drill::words::{self, Wording};
 use crate::outline::{Block, Outline, Tone};
 use crate::{plan, spread, text};
 
-/// Later scenarios keep only their worst hit workloads, so that a page of ten thousand still opens at once.
-const SCENARIOS_IN_FULL: usize = 300;
 const MOST_ROWS: usize = 300;
 
 impl View {
@@ -28,7 +26,9 @@ impl View {
             befalls: None,
             workloads: Vec::new(),
             obstacles: Vec::new(),
+            hits: None,
             blocks: Vec::new(),
+            remedies: None,
             steps: Vec::new(),
             hint: String::new(),
         }
@@ -38,7 +38,9 @@ impl View {
 fn moves(map: &mut Map, steps: &[twin::answer::Event]) -> Vec<Move> {
     let of_step = |step: &twin::answer::Event| {
         let Step { action, subject, node, description, .. } = step.into();
-        Move { action, workload: step.workload.map(|key| map.workload(key)), subject, node, description }
+        let label = |wanted: &str| step.labels.iter().find(|(key, _)| key.as_str() == wanted).map(|(_, value)| *value);
+        let place = (step.action == Action::NodeAdded).then(|| map.place(label));
+        Move { action, workload: step.workload.map(|key| map.workload(key)), subject, node, description, place }
     };
     steps.iter().map(of_step).collect()
 }
@@ -49,7 +51,15 @@ fn in_the_way<'a>(problems: impl Iterator<Item = &'a Problem>) -> Vec<PodName> {
 
 impl Page {
     fn new(command: &'static str, outline: Outline, choice: &'static str, views: Vec<View>, map: Map) -> Self {
-        Self { command, text: text::unstyled(&outline.text()), outline, choice, views, map }
+        Self {
+            command,
+            text: text::unstyled(&outline.text()),
+            outline,
+            choice,
+            views,
+            results: Results::default(),
+            map,
+        }
     }
 
     pub fn plan(plan: &Plan, report: &plan::Report, mut map: Map) -> Self {
@@ -63,10 +73,12 @@ impl Page {
         let views = runs.into_iter().enumerate().map(|(group, (name, workloads, steps))| {
             let moving =
                 workloads.iter().filter(|one| one.edit != EditKind::Unchanged || one.verdict != Verdict::Lands);
+            let mut told = moves(&mut map, steps);
+            told.extend(stalls::last_steps(&mut map, &workloads, steps));
             View {
                 workloads: moving.map(|one| map.workload(one.key)).collect(),
                 obstacles: in_the_way(workloads.iter().flat_map(|one| &one.problems)),
-                steps: moves(&mut map, steps),
+                steps: told,
                 hint: "No pod moves.".to_owned(),
                 ..View::new(name, outline.tone, "", group)
             }
@@ -77,22 +89,32 @@ impl Page {
 
     pub fn drill(drill: &Drill, mut map: Map) -> Self {
         let wording = Wording::of(drill);
-        let views = drill.scenarios.iter().enumerate().map(|(at, scenario)| {
+        let mut results = Results::default();
+        let views = drill.scenarios.iter().map(|scenario| {
             let (tone, result) = words::result(scenario);
             let (befalls, flag) = match scenario.kind {
                 ScenarioKind::Lose | ScenarioKind::Delete => (Action::NodeLost, "--lose"),
                 ScenarioKind::Drain | ScenarioKind::Upgrade => (Action::NodeCordoned, "--drain"),
             };
-            let in_full = at < SCENARIOS_IN_FULL || !scenario.example.is_empty();
-            let hit = scenario.workloads.iter().take(if in_full { MOST_ROWS } else { 3 });
+            let hit = scenario.workloads.iter();
+            // The page has the table and the remedies apart from the cause.
+            let mut cause = match scenario.remedies.is_empty() {
+                true => wording.detail(scenario, hit.len()),
+                false => wording.detail(&Scenario { remedies: Vec::new(), ..scenario.clone() }, hit.len()),
+            };
+            let hits = cause.table.take().map(|table| results.of(table, &scenario.workloads, &mut map));
+            let mut remedies = Block::new(Tone::Good, "Remedy", "");
+            offer_remedies(&mut remedies, &each(&scenario.remedies), "clears a failure");
             let blockers = scenario.blockers.iter().map(|blocker| blocker.pod.name.as_str().into());
             View {
                 summary: wording.summary(scenario),
                 nodes: names(&scenario.nodes),
                 befalls: Some(befalls.as_str()),
-                workloads: hit.clone().map(|impact| map.workload(impact.key)).collect(),
+
                 obstacles: in_the_way(hit.clone().flat_map(|hit| &hit.problems)).into_iter().chain(blockers).collect(),
-                blocks: vec![wording.detail(scenario, hit.len())],
+                hits,
+                blocks: vec![Block { title: "What happens".to_owned(), ..cause }],
+                remedies: remedies.filled(),
                 steps: moves(&mut map, &scenario.example),
                 hint: match drill.scenarios.len() > 1 && !scenario.workloads.is_empty() {
                     true => format!("To see where its pods go, drill it alone with {flag}."),
@@ -102,7 +124,11 @@ impl Page {
             }
         });
         let views = views.collect();
-        Self { outline: words::headline(drill), ..Self::new("drill", words::outline(drill), "Scenarios", views, map) }
+        Self {
+            outline: words::headline(drill),
+            results,
+            ..Self::new("drill", words::outline(drill), "Scenarios", views, map)
+        }
     }
 
     pub fn spread(report: &spread::Report, mut map: Map) -> Self {

@@ -13,6 +13,7 @@ mod request;
 mod roster;
 mod scenarios;
 mod script;
+mod shown;
 mod simulate;
 mod start;
 mod stranded;
@@ -88,6 +89,9 @@ pub fn drill(
             Trials { twin, change, options, start }.attach(&mut leaders, effort);
         }
 
+        if options.shows_cluster {
+            shown::detail_the_rest(&Trials { twin, change, options, start }, &mut all, MOST_EXAMPLES, shown, effort);
+        }
         if *request == Request::Everything {
             drill.concentrations = concentration::find(&start.rosters[shown], &options.config);
         }

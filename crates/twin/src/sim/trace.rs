@@ -55,6 +55,7 @@ impl<'a> Sim<'a> {
                 subject: self.overlay.pod_name(pod.id, pod.class),
                 node: pod.host().map(|node| nodes.name(node)),
                 detail: detail.clone(),
+                labels: Vec::new(),
             },
             Record::Node { action, node } => {
                 let added = if action == Action::NodeAdded { nodes.addition(node) } else { None };
@@ -65,6 +66,7 @@ impl<'a> Sim<'a> {
                     subject: nodes.name(node).as_str().into(),
                     node: Some(nodes.name(node)),
                     detail,
+                    labels: added.iter().flat_map(|added| added.node.metadata.labels.iter()).collect(),
                 }
             }
             Record::Claim { class, claim, binding } => {
@@ -82,6 +84,7 @@ impl<'a> Sim<'a> {
                     subject: claim.as_str().into(),
                     node: None,
                     detail: Some(detail),
+                    labels: Vec::new(),
                 }
             }
             Record::Step(_) => return None,

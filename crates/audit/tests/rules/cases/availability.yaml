@@ -55,6 +55,22 @@ no-prestop:
   - {name: a hook, files: [{use: web, container: {lifecycle: {preStop: {sleep: {seconds: 5}}}}}, {use: service}]}
   - {name: no Service, files: [{use: web}]}
   - {name: headless, files: [{use: web}, {use: service, spec: {clusterIP: None}}]}
+  - {name: it keeps unready pods, files: [{use: web}, {use: service, spec: {publishNotReadyAddresses: true}}]}
+  - {name: an exporter, files: [{use: web, container: {image: "example.com/node-exporter:v1"}}, {use: service}]}
+  - {name: a port for metrics, files: [{use: web}, {use: service, spec: {ports: [{name: http-metrics, port: 8080}]}}]}
+  - name: requests and metrics
+    files: [{use: web}, {use: service, spec: {ports: [{name: metrics, port: 9090}, {name: web, port: 8080}]}}]
+    fires: no preStop hook in main
+    fix: safe
+  - name: a headless database with a Service for clients
+    files:
+      - {use: set}
+      - {use: service, name: members, spec: {clusterIP: None}}
+      - {use: service, spec: {ports: [{name: sql, port: 5432}, {name: metrics, port: 9187}]}}
+  - name: a pooler in front of one
+    files: [{use: web}, {use: service, spec: {ports: [{port: 5432}]}}]
+    fires: no preStop hook in main
+    fix: safe
   - {name: a lone pod, files: [{use: set, spec: {replicas: 1}}, {use: service}]}
   - {name: it delays by itself, files: [{use: web, container: {args: [--shutdown-delay=10s]}}, {use: service}]}
 
@@ -78,6 +94,7 @@ grace-too-short:
 no-readiness-probe:
   - {name: none, files: [{use: web, container: {readinessProbe: null}}, {use: service}], fires: no readiness probe in main}
   - {name: a probe, files: [{use: web}, {use: service}]}
+  - {name: an exporter, files: [{use: web, container: {name: exporter, readinessProbe: null}}, {use: service}]}
   - {name: a worker, files: [{use: web, container: {readinessProbe: null}}]}
 
 hpa-fights-replicas:

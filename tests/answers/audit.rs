@@ -39,12 +39,14 @@ fn what_is_about_to_break_comes_before_what_charts_ship() {
             cluster = cluster.and(of_release(&deployment(&format!("{release}-{at}"), 2), release, chart));
         }
     }
+    // As a StatefulSet's claims do, it has the chart's label and no release's marks.
+    cluster = cluster.and(deployment("stray", 2).with("/metadata/labels/helm.sh~1chart", "stack-2.2.0"));
     let text = cluster
         .ask("audit --rule no-pdb,no-spread,pdb-blocks-drain")
         .says("the worst first: error[pdb-blocks-drain] 1 finding PodDisruptionBudget default/own")
         .says("change it in the values or the chart of the Helm release default/guard")
-        .says("charts stack, sub-chart: 40 warnings in the Helm release default/one, the Helm release default/two")
-        .says("warning[no-pdb] Deployment default/one-0 and 19 more")
+        .says("charts stack, sub-chart: 42 warnings in the Helm release default/one, the Helm release default/two warning")
+        .says("warning[no-pdb] Deployment default/one-0 and 20 more")
         .stdout;
     assert!(text.find("warning[no-spread] 1 finding").unwrap() < text.find("Shipped by charts").unwrap(), "{text}");
 }
@@ -57,6 +59,11 @@ fn no_command_is_given_for_an_object_that_a_tool_owns() {
     let owned = [
         (of_release(&web, "shop", "web-1.0.0"), "the values or the chart of the Helm release default/shop"),
         (web.with(argo, "shop:apps/Deployment:default/web"), "Git, in the source of the Argo CD application shop"),
+        (
+            web.with("/metadata/labels/app.kubernetes.io~1instance", "shop")
+                .with("/metadata/managedFields", json!([{"manager": "argocd-controller"}])),
+            "the Argo CD application shop",
+        ),
         (web.with("/metadata/labels", flux("kustomize.toolkit.fluxcd.io")), "the Flux Kustomization flux-system/apps"),
         (web.with("/metadata/labels", flux("helm.toolkit.fluxcd.io")), "the Flux HelmRelease flux-system/apps"),
         (web.with("/metadata/labels/helm.sh~1chart", "web-1.0.0"), "the values or the templates of the chart web"),

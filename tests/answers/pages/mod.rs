@@ -48,6 +48,7 @@ fn a_scenario_is_picked_and_shows_what_dies_and_where_it_goes(browser: &mut Brow
     browser.shows("h1", "FAILS");
     let first = browser.ask("document.querySelector('h2').innerText");
     if std::env::var_os("UPDATE_DOCS").is_some() {
+        browser.resize(1280, 1120);
         browser.screenshot(&workspace().join("docs/drill.png"));
     }
     browser.tab_to("[type=radio]");

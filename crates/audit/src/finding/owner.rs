@@ -71,7 +71,17 @@ fn tracker(stored: &Stored) -> Option<Tracker> {
     let Marked { metadata } = stored.view().ok()?;
     let ObjectKey { group, kind, .. } = stored.key();
     let version = if group.is_empty() { "v1".to_owned() } else { format!("{group}/v1") };
-    Tracker::of_object(&json!({"apiVersion": version, "kind": kind.as_str(), "metadata": metadata}))
+    let marked = Tracker::of_object(&json!({"apiVersion": version, "kind": kind.as_str(), "metadata": metadata}));
+    marked.or_else(|| by_instance_label(&metadata))
+}
+
+/// Before 3.0, Argo CD marks its objects with a label that others set too. Its name among the field managers settles it.
+fn by_instance_label(metadata: &Value) -> Option<Tracker> {
+    let app = metadata["labels"]["app.kubernetes.io/instance"].as_str()?;
+    let is_argo = |entry: &Value| {
+        matches!(entry["manager"].as_str(), Some("argocd-controller" | "argocd-application-controller"))
+    };
+    metadata["managedFields"].as_array()?.iter().any(is_argo).then(|| Tracker::Argo(app.to_owned()))
 }
 
 /// `argo-cd` of `argo-cd-9.1.0-rc1`.

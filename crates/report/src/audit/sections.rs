@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use audit::rules::Harm;
 
-use super::wire::{Finding, Report, Severity, tally};
+use super::wire::{Finding, Owner, Report, Severity, tally};
 use crate::outline::listed;
 
 /// The findings of one rule and severity, the worst first. Never empty.
@@ -29,28 +29,37 @@ pub(super) fn by_rule<'a>(ranked: &[&'a Finding]) -> Vec<Group<'a>> {
 }
 
 /// The owner and the chart of a finding that is its chart's design. What is broken, or about to be, is for whoever runs it.
-fn shipped(finding: &Finding) -> Option<(&str, &str)> {
+fn shipped(finding: &Finding) -> Option<(&Owner, &str)> {
     let owner = finding.owner.as_ref()?;
     let is_urgent = finding.rank.harm <= Harm::Outage && finding.severity != Severity::Advice;
-    if is_urgent { None } else { Some((&owner.name, owner.chart.as_deref()?)) }
+    if is_urgent { None } else { Some((owner, owner.chart.as_deref()?)) }
 }
 
 impl Report {
     pub(super) fn sections(&self) -> Sections<'_> {
         let mut charts_of = BTreeMap::<&str, BTreeSet<&str>>::new();
-        for (owner, chart) in self.findings.iter().filter_map(shipped) {
-            charts_of.entry(owner).or_default().insert(chart);
+        for (owner, chart) in self.findings.iter().filter_map(shipped).filter(|(owner, _)| owner.is_tracked) {
+            charts_of.entry(&owner.name).or_default().insert(chart);
         }
+        // What has only a chart's label, as a StatefulSet's claims do, goes with a release of that chart.
+        let family = |owner: &Owner, chart: &str| {
+            charts_of
+                .get(owner.name.as_str())
+                .or_else(|| charts_of.values().find(|charts| charts.contains(chart)))
+                .cloned()
+        };
         let mut by_chart = BTreeMap::<_, Vec<_>>::new();
         let mut own = Vec::new();
         for finding in self.ranked() {
             match shipped(finding) {
-                Some((owner, _)) => by_chart.entry(&charts_of[owner]).or_default().push(finding),
+                Some((owner, chart)) => by_chart
+                    .entry(family(owner, chart).unwrap_or_else(|| BTreeSet::from([chart])))
+                    .or_default()
+                    .push(finding),
                 None => own.push(finding),
             }
         }
-        let mut charts: Vec<_> =
-            by_chart.into_iter().map(|(names, findings)| Chart { names: names.clone(), findings }).collect();
+        let mut charts: Vec<_> = by_chart.into_iter().map(|(names, findings)| Chart { names, findings }).collect();
         charts.sort_by_key(|chart| (chart.findings[0].severity, chart.findings[0].rank, Reverse(chart.findings.len())));
         let (advice, pressing) = by_rule(&own).into_iter().partition(|group| group[0].severity == Severity::Advice);
         Sections { pressing, charts, advice }
@@ -74,8 +83,10 @@ impl<'a> Chart<'a> {
 
     /// `the Helm release argocd/argocd`.
     pub fn owners(&self) -> String {
+        let all = || self.findings.iter().filter_map(|finding| finding.owner.as_ref());
+        let any_tracked = all().any(|owner| owner.is_tracked);
         let owners: BTreeSet<_> =
-            self.findings.iter().filter_map(|finding| Some(&finding.owner.as_ref()?.name)).collect();
+            all().filter(|owner| owner.is_tracked == any_tracked).map(|owner| &owner.name).collect();
         listed(owners, 2)
     }
 }

@@ -36,7 +36,9 @@ impl Report {
         let safe =
             self.findings.iter().filter(|finding| finding.fix.as_ref().is_some_and(|fix| fix.risk.is_none())).count();
         if safe > 0 && self.fixes.is_empty() {
-            out += &format!("{safe} can be fixed: --diff shows how, and --fix edits your files.\n");
+            let has_files = self.findings.iter().any(|finding| finding.location.is_some());
+            let edits = if has_files { ", and --fix edits your files" } else { "" };
+            out += &format!("{safe} can be fixed: --diff shows how{edits}.\n");
         }
         if is_summary {
             out += "--all lists every finding; --rule and -n narrow the audit.\n";

@@ -85,11 +85,19 @@ pub(super) struct Owner {
     pub chart: Option<String>,
     /// Where a change lasts, in words.
     pub change_in: String,
+    /// Whether it is a release or an app, and not merely a label on the object.
+    #[serde(skip)]
+    pub is_tracked: bool,
 }
 
 impl From<&audit::Owner> for Owner {
     fn from(owner: &audit::Owner) -> Self {
-        Self { name: owner.name(), chart: owner.chart.clone(), change_in: owner.source() }
+        Self {
+            name: owner.name(),
+            chart: owner.chart.clone(),
+            change_in: owner.source(),
+            is_tracked: owner.tracker.is_some(),
+        }
     }
 }
 

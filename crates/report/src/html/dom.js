@@ -123,7 +123,8 @@ function drawBlock(block, folded, portion = Infinity) {
     ? element("details", { class: "block" }, element("summary", {}, ...title))
     : element("section", { class: "block" }, element("h3", {}, ...title));
   if (block.table) drawn.append(drawTable(block.table));
-  inPortions(drawn, block.lines, portion, ({ depth, tone, text, verbatim }) =>
+  // A button takes as much room as the last lines would.
+  inPortions(drawn, block.lines, block.lines.length <= portion + 2 ? Infinity : portion, ({ depth, tone, text, verbatim }) =>
     element(verbatim ? "pre" : "p", { class: `line ${tone}`, style: `margin-left: ${depth * 1.25}rem` }, text),
   );
   return drawn;

@@ -47,7 +47,7 @@ function drawPage() {
     element("h1", {}, toned(outline.tone, outline.word), ` ${outline.sentence}`),
   );
   const table = outline.table && drawTable(outline.table);
-  const findings = outline.findings.map((block) => drawBlock(block, false));
+  const findings = outline.findings.map((block) => drawBlock(block, false, block.tone === "bad" ? Infinity : 3 * LINES_AT_ONCE));
   const isTableLong = (outline.table?.rows.length ?? 0) > LINES_AT_ONCE;
   const answer = isTableLong ? [...findings, table] : [table, ...findings];
   const parts = page.command === "plan" ? [...answer, explorer] : [explorer, ...answer];

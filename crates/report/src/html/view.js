@@ -113,7 +113,7 @@ function drawRemedies(page, view) {
   const lead = source === view ? "" : `that of ${source?.name}, which has the same result`;
   const drawn = source?.remedies
     ? drawBlock({ ...source.remedies, lead }, false)
-    : element("p", { class: "faint" }, `No remedy was found.${page.views.length > 1 ? " A drill of this scenario alone looks longer." : ""}`);
+    : element("p", { class: "faint" }, "No remedy was proved within the budget for simulating them.");
   drawn.classList.add("remedy");
   return drawn;
 }

@@ -116,9 +116,12 @@ impl Page {
                 blocks: vec![Block { title: "What happens".to_owned(), ..cause }],
                 remedies: remedies.filled(),
                 steps: moves(&mut map, &scenario.example),
-                hint: match drill.scenarios.len() > 1 && !scenario.workloads.is_empty() {
-                    true => format!("To see where its pods go, drill it alone with {flag}."),
-                    false => String::new(),
+                hint: match (scenario.workloads.is_empty(), drill.scenarios.len()) {
+                    (true, _) => String::new(),
+                    (false, 1) => "No run is shown; one that moves hundreds of pods is too long.".to_owned(),
+                    (false, _) => {
+                        format!("For a run, drill it alone with {flag}; one that moves hundreds of pods has none.")
+                    }
                 },
                 ..View::new(scenario.name.clone(), tone, result, scenario.group)
             }

@@ -1,4 +1,4 @@
-# `plimsoll plan`, `fit`, `drill` and `spread`. It reads no Secret.
+# `plimsoll plan`, `fit`, `drill`, `spread`, and `status` of anything but a release. It reads no Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -16,6 +16,7 @@ rules:
       - replicationcontrollers
       - persistentvolumes
       - persistentvolumeclaims
+      - events
     verbs: [list]
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}

@@ -8,9 +8,12 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use live::api::{Client, Overrides, Target};
 use live::collect::{self, Progress, Wanted};
-use objects::Snapshot;
+use objects::api::EVENT;
 use objects::config::Config;
 use objects::snapshot::Header;
+use objects::{ObjectKey, Snapshot};
+use twin::Twin;
+use twin::stuck::Scope;
 
 use crate::output::{self, Activity};
 
@@ -88,14 +91,8 @@ impl ClusterArgs {
     /// Reads the cluster for a report that `-n` narrows, where a mistyped name would give a clean one.
     pub fn load_for_namespace(&self, wanted: &Wanted) -> anyhow::Result<Arc<Snapshot>> {
         let snapshot = self.load(wanted)?;
-        if let (Some(given), true) = (self.namespace(), snapshot.header.has_all("Namespace")) {
-            let listed = snapshot.all("Namespace").iter().map(|namespace| namespace.metadata.name);
-            let stored = snapshot.kinds().flat_map(|(_, all)| all).map(|object| object.metadata.namespace);
-            let known = listed.chain(stored).chain(snapshot.pods.iter().map(|pod| pod.metadata.namespace));
-            let known: BTreeSet<&str> = known.map(|name| name.as_str()).collect();
-            let hint = objects::apply::nearest(given, known.iter().copied());
-            let hint = hint.map(|(_, name)| format!("; did you mean {name:?}?")).unwrap_or_default();
-            anyhow::ensure!(known.contains(given), "there is no namespace {given:?}{hint}");
+        if let Some(given) = self.namespace() {
+            ensure_namespace(&snapshot, given)?;
         }
         Ok(snapshot)
     }
@@ -163,6 +160,23 @@ impl Cluster {
         Ok(snapshot)
     }
 
+    /// Reads what a plan does, and for the workloads of the scope their warning events and what their pods refer to.
+    pub fn load_for_incidents(&self, scope: &Scope) -> anyhow::Result<Snapshot> {
+        let wanted = match scope {
+            Scope::One(ObjectKey { namespace, .. }) | Scope::Namespace(namespace) => {
+                Wanted::plan().and_in(namespace, &[EVENT])
+            }
+            Scope::Everything => Wanted::plan().and(&[EVENT]),
+        };
+        let snapshot = self.load(&wanted)?;
+        if self.client().is_none() {
+            return Ok(snapshot);
+        }
+        let snapshot = Arc::new(snapshot);
+        let references = twin::stuck::references(&Twin::new(Arc::clone(&snapshot)), scope);
+        self.extend(Arc::unwrap_or_clone(snapshot), &Wanted::default().and_objects(references))
+    }
+
     /// Reads more from a live cluster. A saved snapshot stays as it is.
     pub fn extend(&self, snapshot: Snapshot, wanted: &Wanted) -> anyhow::Result<Snapshot> {
         let Self::Live(client) = self else { return Ok(snapshot) };
@@ -171,6 +185,21 @@ impl Cluster {
         warn_of_forbidden(&snapshot.header, &before);
         Ok(snapshot)
     }
+}
+
+/// Where it is known which namespaces there are.
+pub fn ensure_namespace(snapshot: &Snapshot, given: &str) -> anyhow::Result<()> {
+    let listed = snapshot.all("Namespace").iter().map(|namespace| namespace.metadata.name);
+    let stored = snapshot.kinds().flat_map(|(_, all)| all).map(|object| object.metadata.namespace);
+    let known = listed.chain(stored).chain(snapshot.pods.iter().map(|pod| pod.metadata.namespace));
+    let known: BTreeSet<&str> = known.map(|name| name.as_str()).collect();
+    let hint = objects::apply::nearest(given, known.iter().copied());
+    let hint = hint.map(|(_, name)| format!("; did you mean {name:?}?")).unwrap_or_default();
+    anyhow::ensure!(
+        known.contains(given) || !snapshot.header.has_all("Namespace"),
+        "there is no namespace {given:?}{hint}"
+    );
+    Ok(())
 }
 
 /// Frees a snapshot or a twin on another thread, which the exit does not wait for: for a large one that takes longer

@@ -2,9 +2,12 @@
 
 use anyhow::{Context, ensure};
 use live::collect::Wanted;
+use objects::api::Pod;
 use objects::workload::Kind;
 use report::fit::Report;
+use twin::answer::{Cause, Problem};
 use twin::fit::{self, PodFit};
+use twin::stuck::{self, Scope};
 
 use crate::change::{ChangeArgs, Loaded};
 use crate::cluster::{ClusterArgs, discard};
@@ -37,11 +40,11 @@ pub struct Args {
 
 pub fn run(Args { output, change, cluster, twin }: Args) -> anyhow::Result<Exit> {
     let simulation = twin.read()?;
-    let pods = match change.lone_word() {
+    let (pods, stuck) = match change.lone_word() {
         Some(word) => of_live(word, &cluster, &simulation)?,
-        None => of_change(&change, &cluster, &simulation)?,
+        None => (of_change(&change, &cluster, &simulation)?, Vec::new()),
     };
-    let report = Report { pods: &pods };
+    let report = Report { pods: &pods, stuck: stuck.iter().map(Into::into).collect() };
     match output {
         Format::Text => output::print(&report.outline().text()),
         Format::Markdown => output::print(&report.outline().markdown()),
@@ -50,14 +53,22 @@ pub fn run(Args { output, change, cluster, twin }: Args) -> anyhow::Result<Exit>
     Ok(Exit::bad_if(report.fails()))
 }
 
-fn of_live(word: &str, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow::Result<Vec<PodFit>> {
+/// With what else stops its pods, as `status` has it.
+fn of_live(word: &str, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow::Result<(Vec<PodFit>, Vec<Problem>)> {
     let (kind, name) = word.split_once('/').with_context(|| format!("expected KIND/NAME, such as pod/{word}"))?;
     let kind = known_kind(kind)?;
+    let config = cluster.config()?;
     let cluster = cluster.open()?;
     let key = kind.key(cluster.default_namespace(), name);
-    let snapshot = cluster.load(&Wanted::twin())?.into();
+    let snapshot = cluster.load_for_incidents(&Scope::One(key))?.into();
     let pods = output::spin("Trying each node", || {
-        fit::of_live(&simulation.twin(&snapshot)?, &key).map_err(anyhow::Error::msg)
+        let twin = simulation.twin(&snapshot)?;
+        let pods = fit::of_live(&twin, &key).map_err(anyhow::Error::msg)?;
+        let is_it = |pod: &&Pod| kind.is_bare_pod() && pod.name() == name;
+        let is_serving = twin.snapshot().pods_in(&key.namespace).iter().find(is_it).is_some_and(Pod::is_serving);
+        let mut stuck = if is_serving { Vec::new() } else { stuck::problems(&twin, &config, key) };
+        stuck.retain(|problem| problem.cause != Cause::Unschedulable);
+        Ok((pods, stuck))
     });
     discard(snapshot);
     pods

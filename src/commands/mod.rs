@@ -27,7 +27,7 @@ pub enum Command {
     Fit(Box<fit::Args>),
     /// Lock, recover, plan, run helm under a deadline, and verify
     Deploy(Box<deploy::Args>),
-    /// Say why a release is stuck, and what to run next
+    /// Say what is stuck and why: a release, a workload, a namespace or the cluster
     Status(Box<status::Args>),
     /// Unlock a release that an interrupted helm left pending
     Recover(Box<recover::Args>),

@@ -6,4 +6,5 @@ mod fit;
 mod pages;
 mod plan;
 mod spread;
+mod status;
 mod support;

@@ -19,6 +19,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources:
+      - events
       - limitranges
       - namespaces
       - nodes

@@ -12,7 +12,8 @@ use crate::{Catalog, Finding, Object, Options, words};
 
 /// A longer line is compact JSON, which helps nobody and may hold anything.
 const EXCERPT_BYTES: usize = 160;
-const SIMULATING_RULES: [&str; 2] = ["next-rollout-stalls", "hpa-max-does-not-fit"];
+const SIMULATING_RULES: [&str; 5] =
+    ["next-rollout-stalls", "hpa-max-does-not-fit", "rollout-stuck", "release-failed", "release-pending"];
 const IGNORE_PREFIX: &str = "plimsoll.dev/ignore-";
 
 #[derive(Debug, Clone, Default)]

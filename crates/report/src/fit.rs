@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use twin::fit::{NodeFit, PodFit};
 
-use crate::answer::{Object, Obstacle, each, explain_obstacles};
+use crate::answer::{Object, Obstacle, Problem, each, explain_obstacles};
 use crate::json::{self, Wire};
 use crate::outline::{Block, Outline, Row, Table, Tone, listed};
 use crate::text::count;
@@ -22,6 +22,8 @@ pub struct Report<'a> {
     #[serde(serialize_with = "pods")]
     #[schemars(with = "Vec<Pod>")]
     pub pods: &'a [PodFit],
+    /// For a live pod or workload: what stops it other than the want of a node, as `status` has it.
+    pub stuck: Vec<Problem>,
 }
 
 impl Wire for Report<'_> {
@@ -111,6 +113,9 @@ impl Report<'_> {
         };
         let outline = match (such(is_stuck), such(|pod| pod.unknown.is_some()), such(|pod| !pod.fits())) {
             (stuck @ 1.., ..) => Outline::new(Tone::Bad, "NO FIT", share(stuck, "gets no node", "get no node")),
+            _ if !self.stuck.is_empty() => {
+                Outline::new(Tone::Warn, "STUCK", "a node is not what it lacks; `plimsoll status` has more".to_owned())
+            }
             (_, unknown @ 1.., _) => Outline::new(
                 Tone::Warn,
                 "UNKNOWN",
@@ -128,7 +133,13 @@ impl Report<'_> {
         let wide = self.pods.iter().any(|pod| pod.namespace != self.pods[0].namespace);
         let mut pods: Vec<_> = self.pods.iter().collect();
         pods.sort_by_key(|pod| (!is_stuck(pod), pod.fits()));
-        Outline { findings: pods.into_iter().map(|pod| explain(pod, wide)).collect(), ..outline }
+        let cause = |problem: &Problem| {
+            let mut block = Block::new(Tone::Bad, problem.cause, &problem.message);
+            explain_obstacles(&mut block, 0, &problem.obstacles);
+            block
+        };
+        let findings = self.stuck.iter().map(cause).chain(pods.into_iter().map(|pod| explain(pod, wide))).collect();
+        Outline { findings, ..outline }
     }
 }
 

@@ -15,5 +15,6 @@ pub mod plan;
 mod prometheus;
 pub mod sheet;
 pub mod spread;
+pub mod stuck;
 pub mod text;
 pub mod volumes;

@@ -13,6 +13,7 @@ pub mod fit;
 #[cfg(test)]
 mod fixtures;
 mod kubelet;
+mod node_shape;
 #[cfg(test)]
 mod oracle;
 pub mod plan;
@@ -23,12 +24,14 @@ mod scheduler;
 mod sim;
 pub mod spread;
 mod state_loss;
+pub mod stuck;
 mod traffic;
 mod twin;
 pub mod what_if;
 mod words;
 mod workloads;
 
+pub use node_shape::NodeShape;
 pub use progress::Progress;
 pub use scheduler::Profile;
 pub use twin::Twin;

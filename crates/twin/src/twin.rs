@@ -6,6 +6,7 @@ use objects::api::Pod;
 use objects::{ObjectKey, Snapshot};
 
 use crate::cluster::{AddedNode, Cluster, PodId};
+use crate::node_shape::NodeShape;
 use crate::scheduler::{Profile, Setup};
 
 /// It owns what it knows, and dropping it frees that.
@@ -27,12 +28,21 @@ impl Twin {
 
     /// The same cluster with `count` more nodes, each a copy of `like` with nothing on it but its daemons.
     pub fn with_nodes_like(&self, like: &str, count: u32) -> Result<Self, String> {
-        const MOST: u32 = 5000;
-        let node = self.cluster.nodes.named(like).ok_or_else(|| format!("the cluster has no node named {like:?}"))?;
-        if count > MOST {
-            return Err(format!("{count} nodes are more than a cluster can have ({MOST})"));
+        self.with_nodes(&[(like.parse()?, count)])
+    }
+
+    /// The same cluster with so many more nodes of each shape.
+    pub fn with_nodes(&self, shapes: &[(NodeShape, u32)]) -> Result<Self, String> {
+        const MOST: u64 = 5000;
+        let total: u64 = shapes.iter().map(|(_, count)| u64::from(*count)).sum();
+        if total > MOST {
+            return Err(format!("{total} nodes are more than a cluster can have ({MOST})"));
         }
-        Ok(self.with_added(vec![self.cluster.copy_of(node); count as usize]))
+        let mut added = Vec::new();
+        for (shape, count) in shapes {
+            added.extend(std::iter::repeat_n(shape.build(&self.cluster)?, *count as usize));
+        }
+        Ok(self.with_added(added))
     }
 
     pub(crate) fn with_added(&self, added: Vec<AddedNode>) -> Self {

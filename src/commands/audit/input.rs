@@ -57,7 +57,8 @@ impl Input {
             ..Options::default()
         };
         options.check()?;
-        let wanted = Wanted::twin().and(audit::rbac::KINDS).and(VOLUME_KINDS).and(OTHER_KINDS);
+        let wanted =
+            Wanted::twin().and(audit::rbac::KINDS).and(VOLUME_KINDS).and(OTHER_KINDS).and(&[objects::api::EVENT]);
         let Loaded { snapshot, change, documents } = match (is_change, args.no_cluster) {
             (true, true) => args.change.load_without_cluster(args.cluster.namespace())?,
             (true, false) => args.change.load(&args.cluster, wanted)?,

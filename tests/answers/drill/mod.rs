@@ -1,5 +1,8 @@
 mod drains;
+mod gate;
+mod live;
 mod losses;
+mod pools;
 mod ranking;
 mod timeline;
 

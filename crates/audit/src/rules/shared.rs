@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use objects::api::{Node, POD, Pod};
+use objects::api::{Node, POD, Phase, Pod};
 use objects::release::record::{History, Record, SNAPSHOT_KIND};
 use objects::workload::Health;
 use objects::{InputError, Name, ObjectKey};
+use twin::answer::Cause;
 
 use super::Findings;
 use crate::rbac::Subject;
@@ -102,12 +103,20 @@ pub fn manifests_hold_workloads(world: &World<'_>, namespace: Name) -> bool {
 
 /// Why a workload's pods are not ready, a line for each reason.
 pub fn pod_troubles(world: &World<'_>, workload: &Workload<'_>) -> Vec<String> {
+    let problems =
+        world.twin.map(|twin| twin::stuck::problems(twin, &world.options.config, workload.key)).unwrap_or_default();
+    // The lines below say more of a pod that is merely failing.
+    let causes = problems.iter().filter(|problem| problem.cause != Cause::UnreadyPod);
+    let causes: Vec<_> = causes.map(|problem| format!("{}: {}", problem.cause.as_str(), problem.message)).collect();
     let mut by_reason = BTreeMap::<String, Vec<&Pod>>::new();
     for pod in workload.pods.iter().filter(|pod| !pod.is_serving()) {
         let reason = match Health::of(pod, Some(world.now)) {
             Health::Terminating | Health::StuckTerminating => "still terminating".to_owned(),
             Health::Unscheduled => {
                 format!("no node takes it; `plimsoll fit -n {} {}` says why", workload.key.namespace, workload.key)
+            }
+            _ if pod.phase == Phase::Pending && pod.waiting.is_none() => {
+                "it has a node, but has not started".to_owned()
             }
             _ => pod.waiting.map_or_else(|| "running, but not ready".to_owned(), String::from),
         };
@@ -118,7 +127,7 @@ pub fn pod_troubles(world: &World<'_>, workload: &Workload<'_>) -> Vec<String> {
         let age = oldest.map_or(String::new(), |created| format!(" ({} old)", world.since(created)));
         format!("{}{age}: {reason}", words::list(pods.iter().map(|pod| pod.name())))
     };
-    by_reason.into_iter().map(line).collect()
+    causes.into_iter().chain(by_reason.into_iter().map(line)).collect()
 }
 
 /// Every Helm release, or a chart's own, with the key that findings give it.

@@ -1,6 +1,6 @@
 //! The kinds that each family of commands reads.
 
-use objects::api::{GATEWAY_ROUTES, INGRESS, WEBHOOK_CONFIGURATIONS};
+use objects::api::{EVENT, GATEWAY_ROUTES, INGRESS, WEBHOOK_CONFIGURATIONS};
 use objects::tracking;
 use objects::workload::{Kind, pods_and_owners};
 
@@ -36,6 +36,7 @@ pub fn caller_kinds() -> Vec<&'static str> {
 /// What `audit` and `who-can` read beyond the twin's kinds.
 pub const AUDIT_KINDS: &[&str] = &[
     "ConfigMap",
+    EVENT,
     Kind::CronJob.qualified(),
     "Role.rbac.authorization.k8s.io",
     "RoleBinding.rbac.authorization.k8s.io",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc;
 
+use objects::api::EVENT;
 use objects::snapshot::Header;
 use objects::{Name, ObjectKey};
 use serde_json::value::RawValue;
@@ -85,7 +86,9 @@ impl<'a> Reader<'a> {
         if self.header.has_all_in(kind, namespace) {
             return Ok(true);
         }
-        let request = Request::get(resource.path(namespace)).query("labelSelector", labels);
+        let fields = if kind == EVENT { "type=Warning" } else { "" };
+        let request =
+            Request::get(resource.path(namespace)).query("labelSelector", labels).query("fieldSelector", fields);
         let (sender, pages) = mpsc::sync_channel(1);
         let allowed = std::thread::scope(|scope| {
             let (client, request, mut items) = (self.client, &request, 0);

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 
+use objects::api::EVENT;
+use objects::credentials::Known;
 use objects::release::record::{Record, SNAPSHOT_KIND};
 use objects::snapshot::Header;
 use objects::{ObjectKey, redact};
@@ -41,8 +43,16 @@ pub fn save(
     let salt = crate::random_id()?;
     let mut reader = Reader::new(client, Header { salt: Some(salt.clone()), ..Header::default() }, progress)?;
     output.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;
-    let mut file = ListWriter { output, salt, as_releases: false, seen: HashSet::new(), skipped: Vec::new() };
+    let mut file = ListWriter {
+        output,
+        salt,
+        as_releases: false,
+        seen: HashSet::new(),
+        skipped: Vec::new(),
+        events: BTreeMap::new(),
+    };
     let secrets: &[&str] = if contents.secrets { &["Secret"] } else { &[] };
+    reader.read(&Wanted::kinds(&[EVENT]), &mut file)?;
     reader.read(&Wanted::plan().and(AUDIT_KINDS).and(VOLUME_KINDS).and(&gitops_kinds()).and(secrets), &mut file)?;
     if let Some(driver) = contents.releases {
         file.as_releases = true;
@@ -66,19 +76,32 @@ struct ListWriter<'a> {
     as_releases: bool,
     seen: HashSet<ObjectKey>,
     skipped: Vec<String>,
+    /// By the UID of their object. An event may quote its credentials, so it waits for it, and is left out without it.
+    events: BTreeMap<String, Vec<Value>>,
 }
 
 impl Sink for ListWriter<'_> {
     type Error = SaveError;
 
     fn take(&mut self, resource: &Resource, items: &[Box<RawValue>]) -> Result<(), SaveError> {
-        let (salt, as_releases) = (self.salt.as_str(), self.as_releases);
+        if resource.kind == EVENT {
+            for item in items {
+                let event = resource.typed(item)?;
+                let about = event["involvedObject"]["uid"].as_str().unwrap_or_default().to_owned();
+                self.events.entry(about).or_default().push(event);
+            }
+            return Ok(());
+        }
+        let (salt, as_releases, events) = (self.salt.as_str(), self.as_releases, &self.events);
         let lines = items.par_iter().map(|item| {
             let object = resource.typed(item)?;
+            let own = object["metadata"]["uid"].as_str().and_then(|uid| events.get(uid)).filter(|_| !as_releases);
+            let warnings = own.map(|own| shareable_events(own, &object)).unwrap_or_default();
             let shareable = if as_releases { release(&object, salt) } else { Ok(redacted(object, salt)) };
-            Ok(shareable.map(|object| (ObjectKey::of(&object), object.to_string())))
+            let all = std::iter::once(shareable).chain(warnings.into_iter().map(Ok));
+            Ok(all.map(|object| object.map(|object| (ObjectKey::of(&object), object.to_string()))).collect::<Vec<_>>())
         });
-        for line in lines.collect::<Result<Vec<_>, ApiError>>()? {
+        for line in lines.collect::<Result<Vec<_>, ApiError>>()?.into_iter().flatten() {
             match line {
                 Ok((key, line)) if self.seen.insert(key) => {
                     write!(self.output, "{}\n{line}", if self.seen.len() > 1 { "," } else { "" })?;
@@ -89,6 +112,33 @@ impl Sink for ListWriter<'_> {
         }
         Ok(())
     }
+}
+
+/// What `status` reads of them, without the credentials of their object.
+fn shareable_events(events: &[Value], object: &Value) -> Vec<Value> {
+    const KEPT: [&str; 9] = [
+        "apiVersion",
+        "kind",
+        "type",
+        "involvedObject",
+        "reason",
+        "firstTimestamp",
+        "lastTimestamp",
+        "eventTime",
+        "series",
+    ];
+    let known = Known::of([object.clone()]);
+    let shareable = |event: &Value| {
+        let mut kept: Value = KEPT
+            .into_iter()
+            .filter_map(|field| Some((field, event.get(field).filter(|value| !value.is_null())?.clone())))
+            .collect();
+        kept["metadata"] =
+            serde_json::json!({"name": event["metadata"]["name"], "namespace": event["metadata"]["namespace"]});
+        kept["message"] = known.hide(event["message"].as_str().unwrap_or_default()).into();
+        kept
+    };
+    events.iter().map(shareable).collect()
 }
 
 fn redacted(mut object: Value, salt: &str) -> Value {

@@ -2,6 +2,7 @@
 //!
 //! They are read from what the API server stores, so they assume its validation but not its defaults.
 
+mod event;
 mod kubelet_spec;
 mod map;
 mod meta;
@@ -15,6 +16,7 @@ mod status;
 mod storage;
 mod workload;
 
+pub use event::*;
 pub use kubelet_spec::*;
 pub use map::{Labels, Map, ResourceList, Resources};
 pub use meta::{Condition, IntOrPercent, Meta, OwnerReference, Present, Time};

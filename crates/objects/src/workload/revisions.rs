@@ -36,7 +36,7 @@ pub struct Revision {
     pub uid: Uid,
     /// What its pods have as [`Revisions::pod_label`].
     pub hash: Name,
-    pub(super) number: i64,
+    pub number: i64,
     /// As the workload had it, without what the controller added.
     pub template: Value,
 }

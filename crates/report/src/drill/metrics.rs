@@ -44,7 +44,22 @@ pub fn metrics(drill: &Drill) -> String {
     drill.concentrations.iter().for_each(|found| *concentrations.entry(found.id).or_default() += 1);
 
     let mut metrics = Metrics::default();
-    metrics.gauge("drill_fails", "1 if any scenario fails.", [(Vec::new(), u8::from(drill.fails()))]);
+    metrics.gauge(
+        "drill_fails",
+        "1 if any scenario fails, or the change can stall.",
+        [(Vec::new(), u8::from(drill.fails()))],
+    );
+    if let Some(verdict) = drill.change_verdict {
+        metrics.gauge(
+            "drill_change",
+            "1 for a drill of a change, with its plan's verdict.",
+            [(vec![("verdict", verdict.as_str())], 1u8)],
+        );
+    }
+    if let Some(sizing) = drill.sizing.as_ref().filter(|sizing| sizing.passes) {
+        let nodes: u32 = sizing.nodes.iter().map(|nodes| nodes.count).sum();
+        metrics.gauge("drill_fewest_nodes", "The fewest new nodes that pass.", [(Vec::new(), nodes)]);
+    }
     metrics.gauge("drill_scenario_fails", "1 if the scenario fails.", by_scenario(|result| result.0));
     metrics.gauge("drill_scenario_blocked", "1 if the drain can block.", by_scenario(|result| result.1));
     metrics.gauge("drill_desired_pods", "The pods that a workload wants.", by_workload(|worst| worst.desired));

@@ -1,5 +1,6 @@
 //! What `drill` prints. A large cluster has ten thousand scenarios, so each becomes its wire type only as it is written.
 
+mod baseline;
 mod metrics;
 pub(crate) mod words;
 
@@ -8,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use twin::drill::{self as found, Drill, ScenarioKind};
 
+pub use baseline::Baseline;
 pub use metrics::metrics;
 pub use words::outline;
 
@@ -16,8 +18,12 @@ use crate::json::{self, NotChecked, Wire};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
-    /// Whether any scenario does.
+    /// Whether any scenario does, or the change can stall.
     fails: bool,
+    /// The change that comes first; null for a drill of the cluster as it is.
+    change: Option<Change>,
+    /// For `--fewest`.
+    fewest: Option<Fewest>,
     /// The worst first; those with the same result are neighbours.
     #[serde(serialize_with = "scenarios")]
     #[schemars(with = "Vec<Scenario>")]
@@ -33,6 +39,27 @@ pub struct Report<'a> {
 
 impl Wire for Report<'_> {
     const NAME: &'static str = "drill";
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Change {
+    /// What `plan` says of it.
+    verdict: &'static str,
+    stalls: Vec<Stall>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Stall {
+    workload: Object,
+    problem: Problem,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Fewest {
+    /// False when even the most that were allowed do not pass.
+    passes: bool,
+    /// The nodes that the scenarios were run with, an entry for each `--like`.
+    nodes: Vec<NewNodes>,
 }
 
 fn scenarios<S: Serializer>(scenarios: &[found::Scenario], out: S) -> Result<S::Ok, S::Error> {
@@ -60,6 +87,8 @@ struct Scenario<'a> {
     nodes_needed: Vec<NewNodes>,
     /// For a loss: what happens when.
     timeline: Vec<Moment<'a>>,
+    /// For a drain or an upgrade: the least that it takes, without the time for new nodes to join.
+    at_least_seconds: Option<u32>,
     /// One run, for the first scenario of a group, as far as a budget allows.
     example: Vec<Step>,
     /// For the first scenario of a failing group, as far as a budget allows. Each clears at least one failure.
@@ -77,6 +106,10 @@ enum Blocked {
 #[derive(Serialize, JsonSchema)]
 struct Blocker<'a> {
     pod: Object,
+    workload: Object,
+    node: &'static str,
+    /// Why it does not fail the drill: `not-chosen`, `baseline` or `out-of-scope`.
+    excuse: Option<&'static str>,
     /// The disruption budgets that refuse the eviction; none for a pod with no controller.
     budgets: Vec<Object>,
     message: &'a str,
@@ -95,6 +128,10 @@ struct Impact<'a> {
     intent: &'static str,
     /// Why this fails the drill.
     failure: Option<Failure>,
+    /// All that befalls it, as `--fail-on` spells it, the worst first.
+    harms: Vec<&'static str>,
+    /// It would fail the drill, but for the baseline.
+    known: bool,
     /// For `below-minimum`: how many have to serve.
     required: Option<u32>,
     /// Why pods cannot come back.
@@ -111,8 +148,10 @@ struct Impact<'a> {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Failure {
+    Gap,
     BelowMinimum,
     CannotRecover,
+    LostMajority,
     Outage,
 }
 
@@ -150,6 +189,15 @@ impl<'a> From<&'a Drill> for Report<'a> {
         };
         Self {
             fails: drill.fails(),
+            change: drill.change_verdict.map(|verdict| Change {
+                verdict: verdict.as_str(),
+                stalls: drill
+                    .change_stalls
+                    .iter()
+                    .map(|(key, problem)| Stall { workload: key.into(), problem: problem.into() })
+                    .collect(),
+            }),
+            fewest: drill.sizing.as_ref().map(|sizing| Fewest { passes: sizing.passes, nodes: each(&sizing.nodes) }),
             scenarios: &drill.scenarios,
             concentrations: drill.concentrations.iter().map(concentration).collect(),
             not_checked: each(&drill.not_checked),
@@ -163,6 +211,13 @@ impl<'a> From<&'a found::Scenario> for Scenario<'a> {
     fn from(scenario: &'a found::Scenario) -> Self {
         let blocker = |found: &'a found::Blocker| Blocker {
             pod: (&found.pod).into(),
+            workload: (&found.owner).into(),
+            node: found.node.as_str(),
+            excuse: found.excuse.map(|excuse| match excuse {
+                found::Excuse::NotChosen => "not-chosen",
+                found::Excuse::InBaseline => "baseline",
+                found::Excuse::OutOfScope => "out-of-scope",
+            }),
             budgets: each(&found.budgets),
             message: &found.message,
         };
@@ -183,6 +238,7 @@ impl<'a> From<&'a found::Scenario> for Scenario<'a> {
             services_down: each(&scenario.services_down),
             nodes_needed: each(&scenario.nodes_needed),
             timeline: scenario.timeline.iter().map(|at| Moment { seconds: at.seconds, event: &at.event }).collect(),
+            at_least_seconds: scenario.at_least_seconds,
             example: each(&scenario.example),
             remedies: each(&scenario.remedies),
         }
@@ -193,6 +249,8 @@ impl<'a> From<&'a found::Impact> for Impact<'a> {
     fn from(impact: &'a found::Impact) -> Self {
         let (failure, required) = match impact.failure {
             None => (None, None),
+            Some(found::Failure::Gap) => (Some(Failure::Gap), None),
+            Some(found::Failure::LostMajority) => (Some(Failure::LostMajority), None),
             Some(found::Failure::BelowMinimum { required }) => (Some(Failure::BelowMinimum), Some(required)),
             Some(found::Failure::CannotRecover) => (Some(Failure::CannotRecover), None),
             Some(found::Failure::Outage) => (Some(Failure::Outage), None),
@@ -205,6 +263,8 @@ impl<'a> From<&'a found::Impact> for Impact<'a> {
             ready_after: impact.ready_after.into(),
             intent: if impact.intent == Intent::Strict { "strict" } else { "available" },
             failure,
+            harms: impact.harms.iter().map(|harm| found::Harm::from(*harm).as_str()).collect(),
+            known: impact.is_known,
             required,
             problems: each(&impact.problems),
             unknown: impact.unknown.as_deref(),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use objects::ObjectKey;
 use objects::workload::Kind;
-use twin::drill::{Blocked, Drill, Failure, Impact, Scenario};
+use twin::drill::{Blocked, Drill, Excuse, Failure, Impact, Scenario};
+use twin::plan::Verdict;
 
 use crate::answer::{Evidence, Object, Span, each, explain_obstacles, offer_remedies, skipped_checks};
 use crate::outline::{Block, Outline, Row, Table, Tone, listed};
@@ -18,7 +19,7 @@ pub fn outline(drill: &Drill) -> Outline {
     let wording = Wording::of(drill);
     let mut outline = headline(drill);
     if let [only] = &drill.scenarios[..] {
-        outline.findings.insert(0, wording.detail(only, 60));
+        outline.findings.insert(preamble(drill).len(), wording.detail(only, 60));
         return outline;
     }
     let groups: Vec<_> = drill.scenarios.chunk_by(|a, b| a.group == b.group).collect();
@@ -45,7 +46,8 @@ pub fn outline(drill: &Drill) -> Outline {
     }
     outline.table = Table::of(&["Scenario", "Result", "What happens"], rows).map(Table::bare);
     let failing = notable.iter().filter(|group| group[0].fails()).take(MOST_DETAILED);
-    outline.findings.splice(0..0, failing.map(|group| wording.detail(&group[0], 8)));
+    let first = preamble(drill).len();
+    outline.findings.splice(first..first, failing.map(|group| wording.detail(&group[0], 8)));
     outline
 }
 
@@ -59,6 +61,12 @@ pub(crate) fn headline(drill: &Drill) -> Outline {
         (all, 1) => format!("1 of {} fails", count(all.len(), "scenario")),
         (all, _) => format!("{failing} of {} fail", count(all.len(), "scenario")),
     };
+    let sentence = match drill.change_verdict {
+        None => sentence,
+        Some(Verdict::Stalls) => format!("the change stalls; from where it stops, {sentence}"),
+        Some(Verdict::MayStall) => format!("the change may stall; if it lands, {sentence}"),
+        Some(_) => format!("after the change, {sentence}"),
+    };
     let weakest = drill.scenarios.iter().map(|scenario| scenario.evidence).max();
     let evidence = weakest.map(|evidence| format!(" ({})", Evidence::from(evidence).phrase())).unwrap_or_default();
     let untried = if drill.untried == 0 {
@@ -67,19 +75,42 @@ pub(crate) fn headline(drill: &Drill) -> Outline {
         format!(", with {} not tried", count(drill.untried, "scenario"))
     };
     let mut outline = match failing {
+        0 if drill.is_change_stalled() => Outline::new(Tone::Bad, "FAILS", sentence + &untried),
         0 if drill.is_interrupted => {
             Outline::new(Tone::Warn, "INTERRUPTED", format!("nothing is known to fail so far{untried}"))
         }
         _ if drill.is_interrupted => Outline::new(Tone::Bad, "FAILS", format!("{sentence}; interrupted{untried}")),
         0 if unknown => Outline::new(Tone::Warn, "UNKNOWN", sentence + ", but where some pods go cannot be simulated"),
+        0 if drill.change_verdict == Some(Verdict::Unknown) => {
+            Outline::new(Tone::Warn, "UNKNOWN", sentence + ", but whether the change lands cannot be simulated")
+        }
         0 => Outline::new(Tone::Good, "PASSES", sentence + &evidence),
         _ => Outline::new(Tone::Bad, "FAILS", sentence + &evidence),
     };
+    outline.findings = preamble(drill);
     let mut weak = Block::new(Tone::Warn, "Eggs in one basket", "");
     weak.some(0, &drill.concentrations, 15, |block, found| block.line(0, &found.message));
     outline.findings.extend(weak.filled());
     outline.background.extend(skipped_checks(&each(&drill.not_checked)));
     outline
+}
+
+/// What a reader has to know before the scenarios.
+fn preamble(drill: &Drill) -> Vec<Block> {
+    let mut stalls = Block::new(Tone::Bad, "The change", "`plimsoll plan` has the ways out");
+    stalls
+        .some(0, &drill.change_stalls, 5, |block, (key, problem)| block.line(0, format!("{key}: {}", problem.message)));
+    let sizing = drill.sizing.iter().map(|sizing| {
+        let total: u32 = sizing.nodes.iter().map(|nodes| nodes.count).sum();
+        let nodes = listed(sizing.nodes.iter().filter(|nodes| nodes.count > 0).map(|nodes| &nodes.description), 12);
+        let (tone, lead) = match (sizing.passes, total) {
+            (false, _) => (Tone::Bad, format!("it is not sure to pass even with {nodes}")),
+            (true, 0) => (Tone::Good, "it passes with no new node".to_owned()),
+            (true, _) => (Tone::Good, format!("it passes with {nodes}, and not with one fewer")),
+        };
+        Block::new(tone, "Fewest nodes", lead)
+    });
+    stalls.filled().into_iter().chain(sizing).collect()
 }
 
 /// `lose a-0, a-1 and 3 more`: a verb is said once for the scenarios that follow each other.
@@ -93,14 +124,26 @@ fn named<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> String {
 }
 
 pub(crate) fn result(scenario: &Scenario) -> (Tone, &'static str) {
-    let worst = scenario.workloads.iter().filter_map(|impact| impact.failure).max();
+    let failing = scenario.workloads.iter().filter(|impact| impact.failure.is_some());
+    let worst = failing.filter_map(|impact| impact.harms.first().copied()).max();
     let any = |test: fn(&Impact) -> bool| scenario.workloads.iter().any(test);
-    match (worst, scenario.blocked) {
+    let harms = |harm: Failure| scenario.workloads.iter().any(|impact| impact.harms.contains(&harm));
+    let is_known = any(|impact| impact.is_known)
+        || scenario.blockers.iter().any(|blocker| blocker.excuse == Some(Excuse::InBaseline));
+    match (worst, if scenario.fails_by_blocking() { scenario.blocked } else { Blocked::Never }) {
         (Some(Failure::Outage), _) => (Tone::Bad, "OUTAGE"),
+        (Some(Failure::LostMajority), _) => (Tone::Bad, "NO MAJORITY"),
         (_, Blocked::Always) => (Tone::Bad, "BLOCKED"),
         (_, Blocked::Sometimes) => (Tone::Bad, "MAY BLOCK"),
         (Some(Failure::CannotRecover), _) => (Tone::Bad, "STAYS SHORT"),
         (Some(Failure::BelowMinimum { .. }), _) => (Tone::Bad, "TOO FEW"),
+        (Some(Failure::Gap), _) => (Tone::Bad, "GAP"),
+        _ if is_known => (Tone::Warn, "known"),
+        _ if harms(Failure::Outage) => (Tone::Warn, "outage"),
+        _ if harms(Failure::LostMajority) => (Tone::Warn, "no majority"),
+        _ if scenario.blocked != Blocked::Never => (Tone::Warn, "blocked"),
+        _ if harms(Failure::CannotRecover) => (Tone::Warn, "stays short"),
+        _ if any(|impact| impact.harms.first() > Some(&Failure::Gap)) => (Tone::Warn, "too few"),
         _ if any(|impact| impact.unknown.is_some()) => (Tone::Warn, "unknown"),
         _ if !scenario.nodes_needed.is_empty() => (Tone::Warn, "needs nodes"),
         _ if any(is_waiting) => (Tone::Warn, "waits"),
@@ -124,7 +167,7 @@ fn is_short(impact: &Impact) -> bool {
 
 /// Short in the end, as its intent allows.
 fn is_waiting(impact: &Impact) -> bool {
-    is_short(impact) && impact.failure.is_none() && impact.unknown.is_none()
+    is_short(impact) && impact.harms.is_empty() && impact.unknown.is_none()
 }
 
 fn loses_state(impact: &Impact) -> bool {
@@ -135,20 +178,44 @@ fn loses_state(impact: &Impact) -> bool {
 fn fate(impact: &Impact) -> Option<(Tone, String)> {
     let stays = format!("stays at {} of {}", Span::from(impact.ready_after), impact.desired);
     let drops = if impact.ready_during.max == 0 { "drops to none" } else { "can drop to none" };
-    Some(match impact.failure {
-        Some(Failure::Outage) if impact.ready_after.max == 0 => (Tone::Bad, format!("{drops} for good")),
-        Some(Failure::Outage) if is_short(impact) => (Tone::Bad, format!("{drops}, then {stays}")),
-        Some(Failure::Outage) => (Tone::Bad, drops.to_owned()),
-        Some(Failure::CannotRecover) => (Tone::Bad, stays),
+    let loses = if impact.ready_during.max <= impact.desired / 2 { "loses" } else { "can lose" };
+    let words = match impact.harms.first() {
+        Some(Failure::Outage) if impact.ready_after.max == 0 => format!("{drops} for good"),
+        Some(Failure::Outage) if is_short(impact) => format!("{drops}, then {stays}"),
+        Some(Failure::Outage) => drops.to_owned(),
+        Some(Failure::LostMajority) if is_short(impact) => format!("{loses} its majority, and {stays}"),
+        Some(Failure::LostMajority) => format!("{loses} its majority for a time"),
+        Some(Failure::CannotRecover) => stays,
         Some(Failure::BelowMinimum { required }) => {
-            (Tone::Bad, format!("drops to {}, and needs {required}", impact.ready_during.min))
+            format!("drops to {}, and needs {required}", impact.ready_during.min)
         }
-        None if impact.unknown.is_some() => (Tone::Warn, "may not come back".to_owned()),
-        None if is_waiting(impact) => (Tone::Warn, format!("{stays}, as it intends")),
-        None if has_gap(impact) => (Tone::Warn, "has a gap".to_owned()),
-        None if loses_state(impact) => (Tone::Warn, "loses state".to_owned()),
-        None => return None,
-    })
+        _ if impact.unknown.is_some() => "may not come back".to_owned(),
+        _ if is_waiting(impact) => format!("{stays}, as it intends"),
+        _ if has_gap(impact) => "has a gap".to_owned(),
+        _ if loses_state(impact) => "loses state".to_owned(),
+        _ => return None,
+    };
+    let tone = if impact.failure.is_some() { Tone::Bad } else { Tone::Warn };
+    Some((tone, if impact.is_known { words + " (in the baseline)" } else { words }))
+}
+
+/// A line for each budget or pod, with the nodes that it holds.
+fn explain_blockers(block: &mut Block, scenario: &Scenario, most: usize) {
+    let mut told = HashSet::new();
+    let mut firsts: Vec<_> = scenario.blockers.iter().filter(|blocker| told.insert(blocker.subject())).collect();
+    firsts.sort_by_key(|blocker| blocker.excuse.is_some());
+    block.some(1, &firsts, most, |block, first| {
+        let alike = scenario.blockers.iter().filter(|other| other.subject() == first.subject());
+        let mut nodes: Vec<_> = alike.map(|other| other.node).collect();
+        nodes.dedup();
+        let place = if scenario.nodes.len() > 1 { format!("{}: ", listed(nodes, 4)) } else { String::new() };
+        let excuse = match first.excuse {
+            Some(Excuse::InBaseline) => " (in the baseline)",
+            Some(Excuse::OutOfScope) => " (outside what was asked about)",
+            Some(Excuse::NotChosen) | None => "",
+        };
+        block.line(1, format!("{place}{}{excuse}", first.message));
+    });
 }
 
 fn after(seconds: u32) -> String {
@@ -172,9 +239,12 @@ impl Wording {
     }
 
     pub fn summary(&self, scenario: &Scenario) -> String {
-        let blockers = scenario.blockers.iter().take(1).map(|blocker| match &blocker.budgets[..] {
-            [] => format!("{} cannot be evicted", self.label(&blocker.pod)),
-            budgets => format!("{} refuses", listed(budgets.iter().map(|budget| self.label(budget)), 2)),
+        let mut told = HashSet::new();
+        let blockers = scenario.blockers.iter().filter(|blocker| told.insert(blocker.subject())).map(|blocker| {
+            match &blocker.budgets[..] {
+                [] => format!("{} cannot be evicted", self.label(&blocker.pod)),
+                budgets => format!("{} refuses", listed(budgets.iter().map(|budget| self.label(budget)), 2)),
+            }
         });
         let fates =
             scenario.workloads.iter().filter_map(|hit| Some(format!("{} {}", self.label(&hit.key), fate(hit)?.1)));
@@ -210,8 +280,12 @@ impl Wording {
         }
         if !scenario.blockers.is_empty() {
             let when = if scenario.blocked == Blocked::Always { "" } else { ", in some orders" };
-            block.toned(0, Tone::Bad, format!("The drain blocks{when}:"));
-            block.some(1, &scenario.blockers, 5, |block, blocker| block.line(1, &blocker.message));
+            let tone = if scenario.fails_by_blocking() { Tone::Bad } else { Tone::Warn };
+            block.toned(0, tone, format!("The drain blocks{when}:"));
+            explain_blockers(&mut block, scenario, most);
+        }
+        if let Some(seconds @ 1..) = scenario.at_least_seconds {
+            block.line(0, format!("It takes at least {}, for pods to stop and budgets to reopen", after(seconds)));
         }
         let hit: Vec<_> = shown.iter().filter(|impact| !is_daemon(impact)).collect();
         self.explain_problems(&mut block, &hit);
@@ -229,7 +303,9 @@ impl Wording {
                 block.line(1, format!("{}: {}", after(at.seconds), at.event))
             });
         }
-        offer_remedies(&mut block, &each(&scenario.remedies), "clears a failure");
+        let has_gaps = scenario.nodes.len() > 1 && scenario.at_least_seconds.is_some() && shown.iter().any(has_gap);
+        let effect = if has_gaps || !scenario.fails() { "clears a failure or a gap" } else { "clears a failure" };
+        offer_remedies(&mut block, &each(&scenario.remedies), effect);
         block
     }
 

@@ -18,6 +18,10 @@ pub struct Drill {
     pub not_checked: Vec<NotChecked>,
     /// What `plan` says of the change that comes first, if there is one.
     pub change_verdict: Option<Verdict>,
+    /// The workloads of that change that stall, or may.
+    pub change_stalls: Vec<(ObjectKey, Problem)>,
+    /// When the fewest new nodes that pass were sought. The scenarios have the nodes that this names.
+    pub sizing: Option<Sizing>,
     /// The cluster as that change leaves it for the worst scenario, when it is to be drawn.
     pub after: Option<Arc<Snapshot>>,
     /// It was stopped before its end, with this many scenarios left out.
@@ -27,8 +31,20 @@ pub struct Drill {
 
 impl Drill {
     pub fn fails(&self) -> bool {
-        self.scenarios.iter().any(Scenario::fails)
+        self.is_change_stalled() || self.scenarios.iter().any(Scenario::fails)
     }
+
+    pub fn is_change_stalled(&self) -> bool {
+        self.change_verdict >= Some(Verdict::MayStall)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Sizing {
+    /// False when even the most that were allowed do not.
+    pub passes: bool,
+    /// One entry for each shape.
+    pub nodes: Vec<NewNodes>,
 }
 
 #[derive(Debug, Clone)]
@@ -36,12 +52,14 @@ pub struct Scenario {
     /// `lose node-0`, `lose zone-a`, `drain node-0`.
     pub name: String,
     pub kind: ScenarioKind,
+    /// Its nodes are lost as a zone or region is.
+    pub is_zone: bool,
     pub nodes: Vec<Name>,
     /// Scenarios with the same result share a number, counted from 0 in the order of the ranking.
     pub group: usize,
     pub evidence: Evidence,
     pub blocked: Blocked,
-    /// What stops the drain.
+    /// What stops the drain, on every node.
     pub blockers: Vec<Blocker>,
     /// Every workload with a pod on an affected node or one that may be preempted, the worst hit first.
     pub workloads: Vec<Impact>,
@@ -50,6 +68,8 @@ pub struct Scenario {
     pub nodes_needed: Vec<NewNodes>,
     /// For a loss: what happens when, from the cluster's tolerations and upstream's default timers.
     pub timeline: Vec<Moment>,
+    /// For a drain or an upgrade: what pods take to stop and budgets to reopen. New nodes take their time on top.
+    pub at_least_seconds: Option<u32>,
     /// One run, for the first scenario of a group, as far as a budget allows; else empty.
     pub example: Vec<Event>,
     /// For the first scenario of a failing group, as far as a budget allows. Each clears at least one failure.
@@ -58,7 +78,12 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn fails(&self) -> bool {
-        self.blocked != Blocked::Never || self.workloads.iter().any(|impact| impact.failure.is_some())
+        self.fails_by_blocking() || self.workloads.iter().any(|impact| impact.failure.is_some())
+    }
+
+    pub fn fails_by_blocking(&self) -> bool {
+        let is_excused = !self.blockers.is_empty() && self.blockers.iter().all(|blocker| blocker.excuse.is_some());
+        self.blocked != Blocked::Never && !is_excused
     }
 }
 
@@ -82,9 +107,28 @@ pub enum Blocked {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blocker {
     pub pod: ObjectKey,
+    pub owner: ObjectKey,
+    pub node: Name,
     /// The disruption budgets that refuse the eviction; none for a pod with no controller.
     pub budgets: Vec<ObjectKey>,
     pub message: String,
+    pub excuse: Option<Excuse>,
+}
+
+impl Blocker {
+    /// What stays the same when the pod is replaced.
+    pub fn subject(&self) -> ObjectKey {
+        self.budgets.first().copied().unwrap_or(self.owner)
+    }
+}
+
+/// Why something that goes wrong does not fail the drill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Excuse {
+    NotChosen,
+    InBaseline,
+    /// It is outside the namespace or the labels that were asked about.
+    OutOfScope,
 }
 
 #[derive(Debug, Clone)]
@@ -98,6 +142,10 @@ pub struct Impact {
     pub intent: Intent,
     /// Why this fails the drill.
     pub failure: Option<Failure>,
+    /// All that befalls it, whether or not that fails the drill, the worst first.
+    pub harms: Vec<Failure>,
+    /// It would fail the drill, but for the baseline.
+    pub is_known: bool,
     /// Why pods cannot come back.
     pub problems: Vec<Problem>,
     /// Its replacement pods are placed by something outside the model, so `ready_after` spans both outcomes.
@@ -112,11 +160,15 @@ pub struct Impact {
 /// From the mildest to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Failure {
+    /// Its only replica is away for a time.
+    Gap,
     /// Fewer serve than `min-serving` asks for.
     BelowMinimum { required: u32 },
     /// It stays short.
     CannotRecover,
-    /// It wants two or more replicas and drops to none.
+    /// A StatefulSet of three or more drops to half or fewer.
+    LostMajority,
+    /// It wants two or more replicas and drops to none, or it ends with none.
     Outage,
 }
 

@@ -93,7 +93,7 @@ impl<'a> Case<'a> {
                 let drained = script.nodes.iter().filter(can_drain);
                 outage.waves = drained.map(|node| Wave { drain: vec![*node], ..Wave::default() }).collect();
             }
-            ScenarioKind::Upgrade => outage = upgrade(script, script.nodes.iter().take_while(can_drain).count()),
+            ScenarioKind::Upgrade => outage = upgrade(script),
         }
         let lifecycle = script.is_loss().then(|| Lifecycle::of(overlay, script));
         let mut case =
@@ -131,10 +131,9 @@ impl Hit<'_> {
     }
 }
 
-/// Replaces the first `count` nodes, `surge` at a time. With no surge, a node is replaced only once it is gone.
-fn upgrade(script: &Script, count: usize) -> Outage {
-    let batches =
-        script.nodes[..count].chunks(script.surge.max(1)).zip(script.replacements[..count].chunks(script.surge.max(1)));
+/// Replaces the nodes, `surge` at a time. With no surge, a node is replaced only once it is gone.
+fn upgrade(script: &Script) -> Outage {
+    let batches = script.nodes.chunks(script.surge.max(1)).zip(script.replacements.chunks(script.surge.max(1)));
     let (mut waves, mut next) = (Vec::new(), Wave::default());
     for (old, new) in batches {
         let (early, late) = if script.surge > 0 { (new, &[][..]) } else { (&[][..], new) };
@@ -143,7 +142,7 @@ fn upgrade(script: &Script, count: usize) -> Outage {
         next = Wave { remove: old.to_vec(), add: late.to_vec(), drain: Vec::new() };
     }
     waves.push(next);
-    Outage { waves, stops_at_failure: true, ..Outage::default() }
+    Outage { waves, ..Outage::default() }
 }
 
 /// Why a drain cannot get rid of this pod, at a moment when nothing more will happen.
@@ -165,11 +164,18 @@ pub fn blocker(overlay: &Overlay<'_>, placement: &Placement, pod: &Resident) -> 
             )
         }
         (Some(_), _) => format!(
-            "{} all cover {name}, and the Eviction API refuses a pod with more than one budget",
+            "{} all cover {name}, and the Eviction API refuses a pod with more than one budget; narrow a selector",
             list(budgets.iter().map(|budget| budget.key))
         ),
         (None, _) => format!("{name} never finishes terminating"),
     };
-    let pod = Kind::Pod.key(&overlay.class(pod.class).namespace, &name);
-    Blocker { pod, budgets: budgets.iter().map(|budget| budget.key).collect(), message }
+    let class = overlay.class(pod.class);
+    Blocker {
+        pod: Kind::Pod.key(&class.namespace, &name),
+        owner: class.owner,
+        node: overlay.nodes().name(pod.node),
+        budgets: budgets.iter().map(|budget| budget.key).collect(),
+        message,
+        excuse: None,
+    }
 }

@@ -19,7 +19,7 @@ use crate::scheduler::{Applicant, Scheduler};
 use crate::sim::eviction_refusal;
 use crate::workloads::{PodState, Replica};
 
-/// Each explanation looks at every node, so a zone's loss gives no more in full.
+/// Naming what is in the way looks at the pods of every node, so past this many the scheduler's message stands alone.
 pub const MOST_EXPLAINED: usize = 100;
 /// The work that the thorough count may take, for each node of a scenario.
 const WORK_PER_NODE: u64 = 5_000;
@@ -208,11 +208,9 @@ impl<'a> Counter<'a> {
 
     fn unschedulable(&mut self, placement: &mut Placement, class: ClassId, placed: u32, wanted: u32) -> Problem {
         let scheduler = self.scheduler;
-        let mut problem = unexplained(wanted.saturating_sub(placed));
+        let mut problem = unplaced(wanted.saturating_sub(placed), None);
         self.explained += 1;
-        if self.explained > MOST_EXPLAINED {
-            return problem;
-        }
+        let is_in_full = self.explained <= MOST_EXPLAINED;
         let pod = Applicant::of(class);
         placement.try_out(|placement| {
             for _ in 0..placed {
@@ -220,7 +218,9 @@ impl<'a> Counter<'a> {
                 placement.add(Resident::phantom(class, node), scheduler.class(class));
             }
             let diagnosis = scheduler.diagnose(placement, pod);
-            problem.obstacles = explain::obstacles(scheduler, placement, class, &diagnosis);
+            if is_in_full {
+                problem.obstacles = explain::obstacles(scheduler, placement, class, &diagnosis);
+            }
             if let Some(message) = diagnosis.message(scheduler, placement, pod) {
                 problem.message = message;
             }
@@ -262,7 +262,7 @@ impl<'a> Counter<'a> {
     }
 }
 
-pub fn unexplained(pods: u32) -> Problem {
-    let message = "no node takes them".to_owned();
+pub fn unplaced(pods: u32, message: Option<String>) -> Problem {
+    let message = message.unwrap_or_else(|| "no node takes them".to_owned());
     Problem { cause: Cause::Unschedulable, pods, message, obstacles: Vec::new(), origin: Origin::Introduced }
 }

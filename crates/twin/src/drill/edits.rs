@@ -1,39 +1,39 @@
 //! Edits that may get a workload through a scenario.
 
+use std::collections::BTreeSet;
+
 use objects::api::HOSTNAME_LABEL;
 use objects::source::Step;
 use objects::workload::Kind;
 use objects::{FieldPath, ObjectKey};
 use serde_json::{Value, json};
 
-use super::answer::{Failure, Impact, Scenario};
+use super::answer::{Blocker, Failure, Impact, Scenario};
 use super::script::Script;
 use crate::answer::{Remedy, RemedyAction};
 use crate::cluster::Store;
 use crate::remedies::{Family, Lead, looser_rules, remedy};
 
-pub const MOST_WORKLOADS: usize = 3;
-
-pub fn budgets(store: &Store<'_>, before: &Scenario) -> Vec<Family> {
-    let single = before
+pub fn budgets(store: &Store<'_>, before: &Scenario, most: usize) -> Vec<Family> {
+    let mut seen = BTreeSet::new();
+    let blocking = before
         .blockers
         .iter()
-        .filter_map(|blocker| if let [budget] = blocker.budgets[..] { Some((budget, blocker.pod)) } else { None });
-    let mut blocking: Vec<_> = single.collect();
-    blocking.dedup_by_key(|(budget, _)| *budget);
-    let families = |(budget, pod): (ObjectKey, ObjectKey)| {
+        .filter(|blocker| blocker.excuse.is_none() && blocker.budgets.len() == 1 && seen.insert(blocker.subject()));
+    let families = |blocker: &Blocker| {
+        let budget = blocker.subject();
         let fields = vec![
             (FieldPath::dotted("spec.minAvailable"), Value::Null),
             (FieldPath::dotted("spec.maxUnavailable"), 1.into()),
         ];
         let cost = Some("one of its pods can then be down during a drain".to_owned());
-        let id = store.cluster.pod_named(&pod.namespace, &pod.name);
+
         [
-            Vec::from_iter(id.and_then(|id| one_more_replica(store, store.cluster.class_of(id).owner))),
+            Vec::from_iter(one_more_replica(store, blocker.owner)),
             vec![remedy("loosen-budget", format!("set {budget} to maxUnavailable: 1"), cost, budget, fields)],
         ]
     };
-    blocking.into_iter().take(MOST_WORKLOADS).flat_map(families).collect()
+    blocking.take(most).flat_map(families).collect()
 }
 
 fn one_more_replica(store: &Store<'_>, key: ObjectKey) -> Option<Remedy> {
@@ -45,6 +45,16 @@ fn one_more_replica(store: &Store<'_>, key: ObjectKey) -> Option<Remedy> {
         key,
         vec![(FieldPath::dotted("spec.replicas"), replicas.into())],
     ))
+}
+
+/// A second replica, and then also a budget that keeps the two from going together.
+pub fn for_gap(store: &Store<'_>, key: ObjectKey) -> Family {
+    let Some((mut second, object)) = one_more_replica(store, key).zip(store.value(&key)) else { return Vec::new() };
+    second.cost = Some("it has to be able to run twice".to_owned());
+    let mut guarded = second.clone();
+    guarded.summary += ", with a disruption budget of maxUnavailable: 1";
+    guarded.actions.extend(add_budget(key, &object).actions);
+    vec![second, guarded]
 }
 
 pub fn for_workload(store: &Store<'_>, script: &Script, impact: &Impact) -> Vec<Family> {

@@ -7,18 +7,23 @@ use objects::api::LabelSelector;
 use objects::config::Intent;
 use objects::workload::{Kind, Replacement};
 
-use super::answer::{Blocked, Blocker, Failure, Impact, Scenario, ScenarioKind};
+use super::answer::{Blocked, Blocker, Excuse, Failure, Impact, Scenario, ScenarioKind};
 use super::case::{Case, Fate, Outcome};
+use super::gate::{Harm, Weakness};
 use super::roster::Hit;
+use super::time;
 use crate::cluster::{Resident, Status};
 
 pub fn scenario(case: &Case<'_>, mut outcome: Outcome) -> Scenario {
     let Case { overlay, script, .. } = case;
     for pod in &case.bare {
         let key = overlay.class(pod.class).owner;
-        let message =
-            format!("{} has no controller, so kubectl refuses to drain {}", key.name, overlay.nodes().name(pod.node));
-        outcome.blockers.push(Blocker { pod: key, budgets: Vec::new(), message });
+        let node = overlay.nodes().name(pod.node);
+        let message = format!(
+            "{} has no controller, so kubectl refuses to drain {node}; delete it first, or pass --force",
+            key.name
+        );
+        outcome.blockers.push(Blocker { pod: key, owner: key, node, budgets: Vec::new(), message, excuse: None });
         outcome.blocked = Blocked::Always;
     }
     let (preempted, their_fates): (Vec<_>, Vec<_>) =
@@ -37,21 +42,50 @@ pub fn scenario(case: &Case<'_>, mut outcome: Outcome) -> Scenario {
             case.pods().filter(is_stuck).count(),
         )
     });
+    let mut services_down = services_down(case, &preempted, &workloads);
+    let gate = &case.roster.options.gate;
+    if gate.is_narrowed() {
+        let own: Vec<_> = case
+            .hits
+            .iter()
+            .chain(&preempted)
+            .filter(|hit| hit.pods.iter().any(|pod| gate.covers(overlay.class(pod.class))))
+            .collect();
+        let keys: BTreeSet<_> = own.iter().map(|hit| hit.entry.workload.key).collect();
+        workloads.retain(|impact| keys.contains(&impact.key));
+        services_down.retain(|down| {
+            let neighbours = own
+                .iter()
+                .map(|hit| overlay.class(hit.pods[0].class))
+                .filter(|class| class.namespace == down.namespace);
+            neighbours.flat_map(|class| overlay.services(class)).any(|service| service.metadata.name == down.name)
+        });
+    }
+    for blocker in &mut outcome.blockers {
+        let is_own = !gate.is_narrowed() || workloads.iter().any(|impact| impact.key == blocker.owner);
+        blocker.excuse = if is_own { excuse(case, blocker.subject(), Harm::Blocked) } else { Some(Excuse::OutOfScope) };
+    }
     Scenario {
         name: script.name.clone(),
         kind: script.kind,
+        is_zone: script.is_zone,
         nodes: script.nodes.iter().map(|node| overlay.nodes().name(*node)).collect(),
         group: 0,
         evidence: outcome.evidence,
         blocked: outcome.blocked,
         blockers: outcome.blockers,
-        services_down: services_down(case, &preempted, &workloads),
+        services_down,
         workloads,
         nodes_needed: outcome.nodes_needed,
         timeline: timeline.unwrap_or_default(),
+        at_least_seconds: (!script.is_loss()).then(|| time::at_least(case)),
         example: Vec::new(),
         remedies: Vec::new(),
     }
+}
+
+fn excuse(case: &Case<'_>, object: ObjectKey, harm: Harm) -> Option<Excuse> {
+    case.roster.options.gate.excuse(Weakness { object, scenario: case.script.kind, is_zone: case.script.is_zone, harm })
 }
 
 fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, mut unknown }: Fate) -> Impact {
@@ -69,13 +103,32 @@ fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, mu
     if unknown.is_some() {
         after.min = after.min.min(during.min);
     }
-    let failure = match entry.line {
-        _ if entry.is_daemon => None,
-        _ if is_moved && during.min == 0 && desired > 1 && !entry.is_batch => Some(Failure::Outage),
-        _ if is_short && entry.intent != Intent::Strict => Some(Failure::CannotRecover),
-        Some(required) if is_moved && during.min < required => Some(Failure::BelowMinimum { required }),
-        _ => None,
+    let is_serving_sort = !entry.is_daemon && !entry.is_batch;
+    let is_empty = is_moved && is_serving_sort && during.min == 0;
+    let ends_empty = is_short && after.min == 0;
+    let majority = desired / 2 + 1;
+    let has_quorum =
+        Kind::of(&entry.workload.key).is_some_and(Kind::has_ordinals) && desired > 2 && entry.ready >= majority;
+    let required = entry.line.unwrap_or(0);
+    let harms: Vec<_> = [
+        (Failure::Outage, is_empty && (desired > 1 || ends_empty)),
+        (Failure::LostMajority, has_quorum && during.min < majority),
+        // To wait is a choice only while something serves.
+        (Failure::CannotRecover, is_short && !entry.is_daemon && (entry.intent != Intent::Strict || ends_empty)),
+        (Failure::BelowMinimum { required }, is_moved && during.min < required),
+        (Failure::Gap, is_empty && desired <= 1),
+    ]
+    .into_iter()
+    .filter_map(|(harm, befalls)| befalls.then_some(harm))
+    .collect();
+    let excuse_for = |harm: &Failure| excuse(case, entry.workload.key, Harm::from(*harm));
+    let failing: Vec<_> = harms.iter().copied().filter(|harm| excuse_for(harm).is_none()).collect();
+    let failure = match failing[..] {
+        // A single replica is always away for a time. What fails it is that it stays away.
+        [Failure::Outage, Failure::CannotRecover, ..] if desired <= 1 => Some(Failure::CannotRecover),
+        _ => failing.first().copied(),
     };
+    let is_known = failure.is_none() && harms.iter().any(|harm| excuse_for(harm) == Some(Excuse::InBaseline));
     let tolerates_cordon = |pod: &Resident| scheduler.constraints(pod.class).nodes.tolerates_cordon;
     let is_lost = is_moved || case.script.is_loss();
     let last_eviction = hit.pods.iter().filter_map(|pod| case.eviction(pod)).max();
@@ -87,6 +140,8 @@ fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, mu
         ready_after: after,
         intent: entry.intent,
         failure,
+        harms,
+        is_known,
         problems,
         unknown,
         state_loss: if is_lost && !entry.is_daemon { entry.state_loss.clone() } else { Vec::new() },

@@ -5,6 +5,7 @@ mod case;
 mod concentration;
 mod count;
 mod edits;
+mod gate;
 mod impact;
 mod lifecycle;
 mod rank;
@@ -14,10 +15,12 @@ mod roster;
 mod scenarios;
 mod script;
 mod simulate;
+
 mod start;
 mod stranded;
 #[cfg(test)]
 mod tests;
+mod time;
 mod webhooks;
 
 use std::sync::Arc;
@@ -26,11 +29,14 @@ use objects::change::Change;
 use rayon::prelude::*;
 
 pub use answer::*;
+pub use gate::{Gate, Harm, Weakness};
 pub use request::{Options, Request};
 
+use crate::answer::NewNodes;
 use crate::explore::Effort;
-use crate::plan::growth;
+use crate::node_shape::NodeShape;
 use crate::plan::setting::Question;
+use crate::plan::{Verdict, growth};
 use crate::progress::Progress;
 use crate::twin::Twin;
 use remedies::Trials;
@@ -52,12 +58,23 @@ pub fn drill(
         let advice = twin.cluster.placement_advice();
         return Err(format!("a drill needs every node and every pod, and they could not all be read; {advice}"));
     }
+    if options.gate.is_narrowed() && change.steps.is_empty() {
+        let census = &twin.cluster.census;
+        if !census.class_of.iter().any(|class| options.gate.covers(&census.classes[*class])) {
+            return Err(
+                "no pod is in that namespace and has those labels, so the drill would pass whatever happens".to_owned()
+            );
+        }
+    }
     let effort = Effort { wants_endings: false, ..Effort::FULL }.shown(progress, "Simulating the rollout");
     let mut drill = Drill::default();
     let mut grown = None;
     if !change.steps.is_empty() {
         let examined = growth::examine(Question::new(twin, change, effort), &options.config);
         drill.change_verdict = Some(examined.plan.verdict);
+        for row in examined.plan.workloads.iter().filter(|row| row.verdict >= Verdict::MayStall) {
+            drill.change_stalls.extend(row.problems.iter().map(|problem| (row.key, problem.clone())));
+        }
         grown = (!examined.added.is_empty()).then(|| twin.with_added(examined.added));
     }
     let twin = grown.as_ref().unwrap_or(twin);
@@ -96,4 +113,47 @@ pub fn drill(
         drill.is_interrupted = progress.is_cancelled();
         Ok(drill)
     })
+}
+
+/// The drill with the fewest new nodes that pass it, taken from each shape in turn up to its count. It is found by
+/// halving, so what is known is that this many pass and one fewer does not.
+pub fn with_fewest_nodes(
+    twin: &Twin,
+    shapes: &[(NodeShape, u32)],
+    change: &Change,
+    request: &Request,
+    options: &Options,
+    progress: &Progress,
+) -> Result<(Twin, Drill), String> {
+    let most = shapes.iter().map(|(_, count)| *count).max().unwrap_or(0);
+    let turns: Vec<usize> =
+        (0..most).flat_map(|round| (0..shapes.len()).filter(move |at| round < shapes[*at].1)).collect();
+    let first = |total: usize| -> Vec<(NodeShape, u32)> {
+        let count = |at: usize| turns[..total].iter().filter(|turn| **turn == at).count() as u32;
+        shapes.iter().enumerate().map(|(at, (shape, _))| (shape.clone(), count(at))).collect()
+    };
+    let quick = Options { remedies: false, shows_cluster: false, ..options.clone() };
+    let suffice = |total: usize| -> Result<bool, String> {
+        let tried = drill(&twin.with_nodes(&first(total))?, change, request, &quick, progress)?;
+        // Nodes that an autoscaler has to add are nodes that were missing.
+        let is_sure = |scenario: &Scenario| {
+            scenario.nodes_needed.is_empty() && scenario.workloads.iter().all(|impact| impact.unknown.is_none())
+        };
+        Ok(!tried.fails()
+            && tried.change_verdict <= Some(Verdict::Lands)
+            && !tried.is_interrupted
+            && tried.scenarios.iter().all(is_sure))
+    };
+    let passes = suffice(turns.len())?;
+    let (mut low, mut enough) = (0, turns.len());
+    while passes && low < enough && !progress.is_cancelled() {
+        let middle = low + (enough - low) / 2;
+        if suffice(middle)? { enough = middle } else { low = middle + 1 }
+    }
+    let chosen = first(enough);
+    let twin = twin.with_nodes(&chosen)?;
+    let mut answer = drill(&twin, change, request, options, progress)?;
+    let nodes: Vec<NewNodes> = chosen.iter().map(|(shape, count)| shape.describe(*count)).collect();
+    answer.sizing = (!answer.is_interrupted).then_some(Sizing { passes, nodes });
+    Ok((twin, answer))
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use objects::workload::Kind;
 use rustc_hash::FxHashMap;
 
-use super::answer::{Blocked, Failure, Impact, Scenario};
+use super::answer::{Blocked, Blocker, Failure, Impact, Scenario};
 use super::script::Script;
 use crate::answer::Span;
 
@@ -24,18 +24,18 @@ pub struct Tried<'a> {
 /// A workload that only loses some pods for a while is no part of a scenario's result.
 fn is_noteworthy(impact: &&Impact) -> bool {
     let is_worse = impact.ready_during.min == 0 || impact.ready_after.min < impact.ready_before;
-    impact.failure.is_some()
+    !impact.harms.is_empty()
         || (is_worse
             && impact.ready_during.min < impact.ready_before
             && !Kind::of(&impact.key).is_some_and(Kind::is_per_node))
 }
 
 fn harm(scenario: &Scenario) -> (bool, Option<Failure>, usize, Blocked, usize) {
-    let failures = || scenario.workloads.iter().filter_map(|impact| impact.failure);
+    let failing = || scenario.workloads.iter().filter(|impact| impact.failure.is_some());
     (
         scenario.fails(),
-        failures().max(),
-        failures().count(),
+        failing().filter_map(|impact| impact.harms.first().copied()).max(),
+        failing().count(),
         scenario.blocked,
         scenario.workloads.iter().filter(is_noteworthy).count(),
     )
@@ -55,9 +55,9 @@ pub fn worst<'a>(all: impl Iterator<Item = Tried<'a>>) -> Option<Tried<'a>> {
         if other.blocked != scenario.blocked {
             scenario.blocked = Blocked::Sometimes;
         }
-        if scenario.blockers.is_empty() {
-            scenario.blockers = other.blockers;
-        }
+        let named: BTreeSet<_> = scenario.blockers.iter().map(Blocker::subject).collect();
+        scenario.blockers.extend(other.blockers.into_iter().filter(|blocker| !named.contains(&blocker.subject())));
+        scenario.at_least_seconds = scenario.at_least_seconds.min(other.at_least_seconds);
         for ours in &mut scenario.workloads {
             if other.workloads.iter().all(|theirs| theirs.key != ours.key) {
                 ours.ready_during = ours.ready_during.join(Span::exactly(ours.ready_before));
@@ -70,6 +70,9 @@ pub fn worst<'a>(all: impl Iterator<Item = Tried<'a>>) -> Option<Tried<'a>> {
                     if theirs.failure > ours.failure {
                         std::mem::swap(ours, &mut theirs);
                     }
+                    ours.harms.extend(theirs.harms);
+                    ours.harms.sort_unstable_by_key(|harm| Reverse(*harm));
+                    ours.harms.dedup();
                     ours.ready_during = ours.ready_during.join(theirs.ready_during);
                     ours.ready_after = ours.ready_after.join(theirs.ready_after);
                 }
@@ -85,7 +88,12 @@ pub fn worst<'a>(all: impl Iterator<Item = Tried<'a>>) -> Option<Tried<'a>> {
     scenario.services_down.sort_unstable();
     scenario.services_down.dedup();
     scenario.workloads.sort_by_key(|impact| {
-        (Reverse(impact.failure), impact.ready_during.min > 0, impact.ready_after.min >= impact.ready_before)
+        (
+            impact.failure.is_none(),
+            Reverse(impact.harms.first().copied()),
+            impact.ready_during.min > 0,
+            impact.ready_after.min >= impact.ready_before,
+        )
     });
     Some(worst)
 }
@@ -97,7 +105,7 @@ pub fn sort_and_group(all: &mut [Tried<'_>]) {
         let impacts: Vec<_> =
             noteworthy.map(|impact| (impact.key, impact.failure, impact.ready_during, impact.ready_after)).collect();
         let budgets: BTreeSet<_> =
-            scenario.blockers.iter().map(|blocker| blocker.budgets.first().copied().unwrap_or(blocker.pod)).collect();
+            scenario.blockers.iter().map(|blocker| (blocker.subject(), blocker.excuse.is_some())).collect();
         let next = groups.len();
         scenario.group = *groups
             .entry((scenario.kind, scenario.nodes.len() > 1, scenario.blocked, impacts, budgets))

@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use objects::change::Change;
 use rayon::prelude::*;
 
-use super::answer::{Blocked, Impact, Scenario};
-use super::edits::{self, MOST_WORKLOADS};
+use super::answer::{Failure, Impact, Scenario};
+use super::edits;
 use super::rank::Tried;
 use super::request::Options;
 use super::start::Start;
 use super::{scenarios, simulate};
-use crate::answer::{Cause, Remedy};
+use crate::answer::{Cause, Remedy, RemedyAction};
 use crate::autoscale::Autoscalers;
 use crate::explore::Effort;
 use crate::plan::setting::Question;
@@ -26,6 +26,8 @@ const WAVE: usize = 2;
 /// Counting may have settled a scenario of more pods, and a trial may have to simulate it.
 const MOST_PODS: usize = 5000;
 const MOST_FAMILIES: usize = 8;
+/// Of a scenario among many. For a drain of several nodes or an upgrade, only the budget of work sets a limit.
+const MOST_WORKLOADS: usize = 3;
 /// A remedy's rollout can end in many ways, and is drilled from this many.
 const MOST_ENDINGS: usize = 4;
 /// The most nodes of one sort that are offered.
@@ -50,7 +52,9 @@ impl Trials<'_> {
         let mut sources = Vec::new();
         // A scenario that takes most of the budget to run once cannot be run again for each guess.
         let is_affordable = |tried: &Tried<'_>| {
-            tried.scenario.fails() && tried.work <= left && tried.script.pods_moved(self.twin) <= MOST_PODS
+            (tried.scenario.fails() || tried.script.is_campaign())
+                && tried.work <= left
+                && tried.script.pods_moved(self.twin) <= MOST_PODS
         };
         for (at, tried) in leaders.iter().enumerate().filter(|(_, tried)| is_affordable(tried)) {
             sources.extend(self.sources(tried).into_iter().enumerate().map(|(turn, source)| (turn, at, source)));
@@ -78,13 +82,25 @@ impl Trials<'_> {
 
     fn sources(&self, tried: &Tried<'_>) -> Vec<Source> {
         let store = self.start.rosters[tried.ending].plane.overlay.store();
-        let mut families = edits::budgets(store, &tried.scenario);
-        for impact in tried.scenario.workloads.iter().filter(|impact| impact.failure.is_some()).take(MOST_WORKLOADS) {
+        let (most, most_families) =
+            if tried.script.is_campaign() { (usize::MAX, usize::MAX) } else { (MOST_WORKLOADS, MOST_FAMILIES) };
+        let mut families = edits::budgets(store, &tried.scenario, most);
+        for impact in tried.scenario.workloads.iter().filter(|impact| impact.failure > Some(Failure::Gap)).take(most) {
             families.extend(edits::for_workload(store, tried.script, impact));
         }
+        let is_wanted = |impact: &&Impact| has_gap(impact) && (tried.script.is_campaign() || impact.failure.is_some());
+        families.extend(
+            tried
+                .scenario
+                .workloads
+                .iter()
+                .filter(is_wanted)
+                .take(most)
+                .map(|impact| edits::for_gap(store, impact.key)),
+        );
         let more_nodes = tried.scenario.workloads.iter().any(|impact| lacks_node(&impact)).then_some(Source::MoreNodes);
         let edits = families.into_iter().filter(|family| !family.is_empty()).map(Source::Edits);
-        more_nodes.into_iter().chain(edits).take(MOST_FAMILIES).collect()
+        more_nodes.into_iter().chain(edits).take(most_families).collect()
     }
 
     /// With the work that it took.
@@ -105,7 +121,7 @@ impl Trials<'_> {
                 && !effort.is_cancelled()
                 && self
                     .run_with(before, remedy, effort, &mut work)
-                    .is_some_and(|after| is_better(&before.scenario, &after))
+                    .is_some_and(|after| is_better(&before.scenario, &after, remedy))
         };
         (family.into_iter().find(works), work)
     }
@@ -173,12 +189,23 @@ fn lacks_node(impact: &&Impact) -> bool {
     impact.problems.iter().any(|problem| problem.cause == Cause::Unschedulable)
 }
 
-fn is_better(before: &Scenario, after: &Scenario) -> bool {
+fn has_gap(impact: &Impact) -> bool {
+    impact.harms.first() == Some(&Failure::Gap)
+}
+
+/// It adds no failure, and clears one, or the gap of the workload that it edits.
+fn is_better(before: &Scenario, after: &Scenario, remedy: &Remedy) -> bool {
     let failures = |scenario: &Scenario| {
         let workloads =
-            scenario.workloads.iter().filter(|impact| impact.failure.is_some()).map(|impact| Some(impact.key));
-        workloads.chain((scenario.blocked != Blocked::Never).then_some(None)).collect::<BTreeSet<_>>()
+            scenario.workloads.iter().filter(|impact| impact.failure.is_some()).map(|impact| (impact.key, false));
+        let blockers = scenario.blockers.iter().filter(|blocker| blocker.excuse.is_none());
+        workloads.chain(blockers.map(|blocker| (blocker.subject(), true))).collect::<BTreeSet<_>>()
     };
+    let closes_gap = remedy.actions.iter().any(|action| {
+        let RemedyAction::SetField { object, .. } = action else { return false };
+        before.workloads.iter().any(|impact| impact.key == *object && has_gap(impact))
+            && after.workloads.iter().all(|impact| impact.key != *object || impact.harms.is_empty())
+    });
     let (before, after) = (failures(before), failures(after));
-    after.len() < before.len() && after.is_subset(&before)
+    after.is_subset(&before) && (after.len() < before.len() || closes_gap)
 }

@@ -8,6 +8,7 @@ use objects::{Name, ObjectKey};
 use rustc_hash::FxHashMap;
 
 use super::request::Options;
+use super::time::Delays;
 use crate::admission::webhooks::{self, Webhook};
 use crate::answer::StateLoss;
 use crate::autoscale::Supply;
@@ -45,6 +46,8 @@ pub struct Entry {
     /// The fewest that must serve.
     pub line: Option<u32>,
     pub state_loss: Vec<StateLoss>,
+    /// Worked out for the first drain that moves it.
+    pub delays: OnceLock<Delays>,
 }
 
 /// A workload, and its pods on the nodes of a scenario.
@@ -114,6 +117,7 @@ impl<'a> Roster<'a> {
             intent: self.options.config.intent(&key, &annotations)?,
             line: line.map(|line| line.of(workload.desired)),
             state_loss: first.map(|pod| state_loss(cluster, overlay.class(pod.class), live)).unwrap_or_default(),
+            delays: OnceLock::new(),
             workload: Arc::new(workload),
         })
     }

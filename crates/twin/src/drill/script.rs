@@ -30,6 +30,11 @@ impl Script {
         Self { name, kind, nodes, is_zone: false, replacements: Vec::new(), surge: 0 }
     }
 
+    /// It works through nodes in turn, so that every single replica among them has its gap.
+    pub fn is_campaign(&self) -> bool {
+        self.kind == ScenarioKind::Upgrade || (self.kind == ScenarioKind::Drain && self.nodes.len() > 1)
+    }
+
     pub fn is_loss(&self) -> bool {
         matches!(self.kind, ScenarioKind::Lose | ScenarioKind::Delete)
     }
@@ -57,6 +62,14 @@ pub fn for_request(twin: &Twin, request: &Request) -> Result<(Option<Twin>, Vec<
                 }
             }
             Script::new(format!("drain {}", list(names)), ScenarioKind::Drain, nodes)
+        }
+        Request::Move(selector) => {
+            let mut nodes = select(twin, selector)?;
+            nodes.retain(|node| twin.cluster.nodes.addition(*node).is_none());
+            if nodes.is_empty() {
+                return Err(format!("only new nodes match {selector}"));
+            }
+            Script::new(format!("move off {selector}"), ScenarioKind::Drain, nodes)
         }
         Request::Upgrade { selector, surge } => {
             let nodes = select(twin, selector)?;

@@ -7,7 +7,7 @@ use objects::workload::Replacement;
 
 use super::answer::{Blocked, Blocker};
 use super::case::{Case, Fate, Outcome, blocker};
-use super::count::{MOST_EXPLAINED, unexplained};
+use super::count::{MOST_EXPLAINED, unplaced};
 use super::roster::{Hit, Roster};
 use super::script::Script;
 use super::stranded;
@@ -16,7 +16,7 @@ use crate::cluster::{NodeId, Resident, WorkloadId};
 use crate::explain;
 use crate::explore::proof::Proof;
 use crate::explore::{self, Aim, Effort, Findings, Victims};
-use crate::sim::{Path, Sim};
+use crate::sim::{Move, Path, Run, Sim, Wave};
 use crate::workloads::{self, PodState, Replica, Workload};
 
 /// A run of more pods than this is too long to step through.
@@ -124,7 +124,7 @@ fn fate_of(case: &Case<'_>, victims: &Victims, runs: u32) -> Option<Fate> {
         pods: victims.pods.iter().map(name).collect(),
         ..Obstacle::default()
     };
-    let problem = Problem { obstacles: vec![obstacle], ..unexplained(victims.short.max) };
+    let problem = Problem { obstacles: vec![obstacle], ..unplaced(victims.short.max, None) };
     Some(Fate {
         during: Span { min: less(victims.pods.len() as u32), max: less(is_certain.into()) },
         after: Span { min: less(victims.short.max), max: less(if is_certain { victims.short.min } else { 0 }) },
@@ -160,7 +160,12 @@ fn explain_shortfalls<'a>(sim: &'a Sim<'a>, mut short: Vec<(&Arc<Path>, Workload
                 match cause {
                     Cause::UnreadyPod if stranded.is_some() => {}
                     Cause::Unschedulable if explained > MOST_EXPLAINED => {
-                        fate.problems.push(unexplained(run.pods(id).count(PodState::Pending)));
+                        let pods = explain::stopped(&run, id, cause);
+                        let message = pods.first().and_then(|pod| {
+                            let diagnosis = sim.scheduler.diagnose(&mut run.placement, pod.applicant());
+                            diagnosis.message(sim.scheduler, &run.placement, pod.applicant())
+                        });
+                        fate.problems.push(unplaced(pods.len() as u32, message));
                     }
                     _ => fate.problems.extend(explain::problem(&mut run, id, cause)),
                 }
@@ -170,12 +175,27 @@ fn explain_shortfalls<'a>(sim: &'a Sim<'a>, mut short: Vec<(&Arc<Path>, Workload
     }
 }
 
+/// Each as things stood when its node was given up, since a budget may open later. Bare pods are known without a run.
 fn blockers<'a>(sim: &'a Sim<'a>, path: &Path) -> Vec<Blocker> {
-    let run = sim.replay(path);
-    let drained = sim.outage.waves[..run.state.waves].iter().flat_map(|wave| &wave.drain);
-    let mut pods: Vec<_> = drained.flat_map(|node| run.leftovers(*node)).collect();
-    pods.sort_unstable_by_key(|pod| pod.pod);
-    pods.into_iter().map(|pod| blocker(sim.overlay, &run.placement, pod)).collect()
+    let is_managed = |pod: &&Resident| sim.overlay.class(pod.class).controller.is_some();
+    let of_wave = |run: &Run<'_>, wave: &Wave| -> Vec<Blocker> {
+        let mut pods: Vec<_> = wave.drain.iter().flat_map(|node| run.leftovers(*node)).filter(is_managed).collect();
+        pods.sort_unstable_by_key(|pod| pod.pod);
+        pods.into_iter().map(|pod| blocker(sim.overlay, &run.placement, pod)).collect()
+    };
+    let mut run = sim.replay(&Path { shortcuts: path.shortcuts, moves: Vec::new() });
+    let mut found = Vec::new();
+    for next in path.moves.iter().map(Some).chain([None]) {
+        if matches!(next, None | Some(Move::NextWave))
+            && let Some(wave) = sim.outage.waves[..run.state.waves].last()
+        {
+            found.extend(of_wave(&run, wave));
+        }
+        if let Some(next) = next {
+            run.apply(next);
+        }
+    }
+    found
 }
 
 /// A few samples of a scenario with up to `most` pods.

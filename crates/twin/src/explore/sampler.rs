@@ -102,7 +102,8 @@ impl<'a> Sampler<'a> {
                 }
             }
             if self.moves.len() == before {
-                return true;
+                let Some(next) = self.run.giving_up() else { return true };
+                self.take(next);
             }
         }
     }

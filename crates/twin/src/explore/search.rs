@@ -103,7 +103,11 @@ impl<'a> Search<'a> {
                 return vec![moves.swap_remove(at)];
             }
         }
-        if moves.is_empty() && self.acting.len() == self.sim.workloads.len() { run.growth(chooser) } else { moves }
+        if !moves.is_empty() || self.acting.len() < self.sim.workloads.len() {
+            return moves;
+        }
+        let growth = run.growth(chooser);
+        if growth.is_empty() { Vec::from_iter(run.giving_up()) } else { growth }
     }
 
     /// Whether no pod is left to create or place, now or later.

@@ -57,7 +57,7 @@ pub fn for_rollout(edit: &Edit, stall: &Stall<'_>, lead: &Lead) -> Vec<Family> {
         .map(|obstacle| list(&obstacle.pods))
         .unwrap_or_default();
     let mut families = vec![
-        with_partition(key, object, delete_pods(key, lead)),
+        with_partition(key, object, delete_pods(edit, lead)),
         create_account(lead),
         raise_quota(stall, lead),
         strategies(key, object, stall),
@@ -73,12 +73,14 @@ pub fn for_rollout(edit: &Edit, stall: &Stall<'_>, lead: &Lead) -> Vec<Family> {
     families
 }
 
-fn delete_pods(key: ObjectKey, lead: &Lead) -> Family {
+fn delete_pods(edit: &Edit, lead: &Lead) -> Family {
+    let key = edit.key;
+    let when = if edit.before == edit.after { "" } else { " once the change is applied" };
     let is_forced = lead.blockers.iter().any(|(_, is_terminating)| *is_terminating);
     let names = list(lead.blockers.iter().map(|(name, _)| name));
     let remedy = Remedy {
         id: "delete-pod",
-        summary: format!("{} {names} once the change is applied", if is_forced { "force-delete" } else { "delete" }),
+        summary: format!("{} {names}{when}", if is_forced { "force-delete" } else { "delete" }),
         cost: is_forced.then(|| "make sure first that its containers have really stopped".to_owned()),
         actions: lead
             .blockers

@@ -1,6 +1,6 @@
 //! The waves of a drain or an upgrade, as they go by.
 
-use super::moves::PodAt;
+use super::moves::{Move, PodAt};
 use super::outage::{EvictionRefusal, eviction_refusal};
 use super::run::{Record, Run};
 use crate::answer::Action;
@@ -19,11 +19,15 @@ impl Run<'_> {
     pub(super) fn can_go_on(&self) -> bool {
         let outage = &self.sim.outage;
         let is_given_up = |pod: &Resident| {
-            !outage.stops_at_failure
-                && eviction_refusal(self.sim.overlay, &self.placement, pod) == Some(EvictionRefusal::SeveralBudgets)
+            eviction_refusal(self.sim.overlay, &self.placement, pod) == Some(EvictionRefusal::SeveralBudgets)
         };
         let mut draining = outage.waves[..self.state.waves].last().into_iter().flat_map(|wave| &wave.drain);
         self.state.waves < outage.waves.len() && draining.all(|node| self.leftovers(*node).all(is_given_up))
+    }
+
+    /// For when nothing else can happen: the drain times out and goes on, so that one run meets every blocker.
+    pub fn giving_up(&self) -> Option<Move> {
+        (self.state.waves < self.sim.outage.waves.len()).then_some(Move::NextWave)
     }
 
     /// Whether a run that has ended left a node undrained.
@@ -34,10 +38,16 @@ impl Run<'_> {
     }
 
     pub(super) fn begin_wave(&mut self) {
-        let wave = &self.sim.outage.waves[self.state.waves];
+        let (begun, rest) = self.sim.outage.waves.split_at(self.state.waves);
+        let wave = &rest[0];
         self.state.waves += 1;
-        for &node in &wave.remove {
-            self.remove_node(node);
+        // A node that was not emptied keeps its pods, and its cordon.
+        for &node in begun.last().into_iter().flat_map(|last| &last.drain) {
+            if self.leftovers(node).next().is_some() {
+                self.placement.set_state(node, NodeState::Cordoned);
+            } else if wave.remove.contains(&node) {
+                self.remove_node(node);
+            }
         }
         for &node in &wave.add {
             self.add_node(node);

@@ -99,6 +99,7 @@ impl Run<'_> {
         let is_listed = pod.is_active()
             && self.placement.state(resident.node) == NodeState::Draining
             && !self.sim.overlay.class(pod.class).is_daemon
+            && self.sim.overlay.class(pod.class).controller.is_some()
             && !self.state.latecomers.contains(&pod.id);
         is_listed.then_some(resident)
     }

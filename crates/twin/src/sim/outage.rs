@@ -16,13 +16,12 @@ pub struct Outage {
     pub vanished: Vec<Resident>,
     pub cordoned: Vec<NodeId>,
     pub waves: Vec<Wave>,
-    /// An upgrade stops at a node that it cannot empty, where kubectl goes on to the next.
-    pub stops_at_failure: bool,
+
     /// The classes whose pods are not created, since a webhook is down; sorted.
     pub refused: Vec<(ClassId, Refusal)>,
 }
 
-/// These happen in this order, once the wave before has emptied its nodes.
+/// These happen in this order, once the wave before has emptied its nodes or been given up.
 #[derive(Debug, Clone, Default)]
 pub struct Wave {
     pub remove: Vec<NodeId>,

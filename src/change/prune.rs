@@ -13,7 +13,7 @@ pub struct PruneArgs {
     prune: bool,
     /// Apply and prune only the objects with these labels
     #[arg(short = 'l', long, value_name = "LABELS", conflicts_with = "all")]
-    pub selector: Option<LabelSelector>,
+    selector: Option<LabelSelector>,
     /// With --prune: whatever their labels
     #[arg(long)]
     all: bool,

@@ -85,9 +85,9 @@ struct GateArgs {
     /// What fails the drill, of outage, majority, short, too-few, blocked and gap [default: outage,short,too-few,blocked]
     #[arg(long, value_name = "HARMS", value_delimiter = ',')]
     fail_on: Vec<Harm>,
-    /// Judge only the workloads whose pods have these labels; without a change, -l does the same
-    #[arg(long, value_name = "SELECTOR")]
-    only_labels: Option<LabelSelector>,
+    /// Judge only the workloads whose pods have these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<LabelSelector>,
     /// Judge only the workloads of -n; without a change, -n alone does the same
     #[arg(long, requires = "namespace")]
     only_namespace: bool,
@@ -102,12 +102,12 @@ struct GateArgs {
 impl GateArgs {
     /// A file that is about to be rewritten is read too, so that nothing but a baseline is overwritten.
     fn read(&self, cluster: &ClusterArgs, change: &ChangeArgs) -> anyhow::Result<Gate> {
-        // With a change, -n and -l are kubectl's, and say what is applied where.
+        // With a change, -n has always said where it goes, and a gate must not get looser by itself.
         let namespace = cluster.namespace().filter(|_| self.only_namespace || !change.is_given());
-        let selector = self.only_labels.as_ref().or(change.prune.selector.as_ref().filter(|_| !change.is_given()));
+
         let mut gate = Gate {
             namespace: namespace.map(objects::name),
-            selector: selector.cloned().unwrap_or_default(),
+            selector: self.selector.clone().unwrap_or_default(),
             ..Gate::default()
         };
         if !self.fail_on.is_empty() {

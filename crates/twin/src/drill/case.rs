@@ -95,6 +95,7 @@ impl<'a> Case<'a> {
             }
             ScenarioKind::Upgrade => outage = upgrade(script),
         }
+        outage.times_out = script.is_campaign;
         let lifecycle = script.is_loss().then(|| Lifecycle::of(overlay, script));
         let mut case =
             Self { roster, overlay, script, hits: roster.hits(placement, &script.nodes)?, outage, lifecycle, bare };

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use objects::ObjectKey;
 use objects::change::Change;
 use rayon::prelude::*;
 
@@ -19,6 +20,7 @@ use crate::plan::setting::Question;
 use crate::plan::{Verdict, growth};
 use crate::remedies::{Family, Trial, add_nodes};
 use crate::twin::Twin;
+use crate::words::list;
 use crate::workloads::PodState;
 
 /// Trials are made this many at a time, and no more are begun once the work is spent.
@@ -26,7 +28,7 @@ const WAVE: usize = 2;
 /// Counting may have settled a scenario of more pods, and a trial may have to simulate it.
 const MOST_PODS: usize = 5000;
 const MOST_FAMILIES: usize = 8;
-/// Of a scenario among many. For a drain of several nodes or an upgrade, only the budget of work sets a limit.
+/// Of a scenario among many. For a move or an upgrade, only the budget of work sets a limit.
 const MOST_WORKLOADS: usize = 3;
 /// A remedy's rollout can end in many ways, and is drilled from this many.
 const MOST_ENDINGS: usize = 4;
@@ -52,7 +54,7 @@ impl Trials<'_> {
         let mut sources = Vec::new();
         // A scenario that takes most of the budget to run once cannot be run again for each guess.
         let is_affordable = |tried: &Tried<'_>| {
-            (tried.scenario.fails() || tried.script.is_campaign())
+            (tried.scenario.fails() || tried.script.is_campaign)
                 && tried.work <= left
                 && tried.script.pods_moved(self.twin) <= MOST_PODS
         };
@@ -83,12 +85,12 @@ impl Trials<'_> {
     fn sources(&self, tried: &Tried<'_>) -> Vec<Source> {
         let store = self.start.rosters[tried.ending].plane.overlay.store();
         let (most, most_families) =
-            if tried.script.is_campaign() { (usize::MAX, usize::MAX) } else { (MOST_WORKLOADS, MOST_FAMILIES) };
+            if tried.script.is_campaign { (usize::MAX, usize::MAX) } else { (MOST_WORKLOADS, MOST_FAMILIES) };
         let mut families = edits::budgets(store, &tried.scenario, most);
         for impact in tried.scenario.workloads.iter().filter(|impact| impact.failure > Some(Failure::Gap)).take(most) {
             families.extend(edits::for_workload(store, tried.script, impact));
         }
-        let is_wanted = |impact: &&Impact| has_gap(impact) && (tried.script.is_campaign() || impact.failure.is_some());
+        let is_wanted = |impact: &&Impact| has_gap(impact) && (tried.script.is_campaign || impact.failure.is_some());
         families.extend(
             tried
                 .scenario
@@ -116,14 +118,17 @@ impl Trials<'_> {
             Source::Edits(family) => family.clone(),
             Source::MoreNodes => self.more_nodes(before, effort, &mut work),
         };
-        let works = |remedy: &Remedy| {
-            work < left
-                && !effort.is_cancelled()
-                && self
-                    .run_with(before, remedy, effort, &mut work)
-                    .is_some_and(|after| is_better(&before.scenario, &after, remedy))
+        let proved = |remedy: Remedy| {
+            if work >= left || effort.is_cancelled() {
+                return None;
+            }
+            let after = self.run_with(before, &remedy, effort, &mut work)?;
+            if is_better(&before.scenario, &after, &remedy) {
+                return Some(remedy);
+            }
+            before.script.is_campaign.then(|| unblocking(&before.scenario, &after, remedy))?
         };
-        (family.into_iter().find(works), work)
+        (family.into_iter().find_map(proved), work)
     }
 
     /// What setting up a trial costs, whatever it changes.
@@ -193,14 +198,36 @@ fn has_gap(impact: &Impact) -> bool {
     impact.harms.first() == Some(&Failure::Gap)
 }
 
+/// Workloads, and with `true` what blocks a drain.
+fn failures(scenario: &Scenario) -> BTreeSet<(ObjectKey, bool)> {
+    let workloads =
+        scenario.workloads.iter().filter(|impact| impact.failure.is_some()).map(|impact| (impact.key, false));
+    let blockers = scenario.blockers.iter().filter(|blocker| blocker.excuse.is_none());
+    workloads.chain(blockers.map(|blocker| (blocker.subject(), true))).collect()
+}
+
+/// A blocked node gives the pods that have left it time to start. So clearing a blocker can bring out another
+/// workload's outage, which is then its cost.
+fn unblocking(before: &Scenario, after: &Scenario, mut remedy: Remedy) -> Option<Remedy> {
+    let (old, new) = (failures(before), failures(after));
+    let cleared = before
+        .blockers
+        .iter()
+        .find(|blocker| old.contains(&(blocker.subject(), true)) && !new.contains(&(blocker.subject(), true)))?;
+    let added: Vec<_> = new.difference(&old).collect();
+    let is_brief = |key: &ObjectKey| {
+        after.workloads.iter().any(|impact| impact.key == *key && !impact.harms.contains(&Failure::CannotRecover))
+    };
+    if added.iter().any(|(key, is_blocker)| *is_blocker || *key == cleared.owner || !is_brief(key)) {
+        return None;
+    }
+    let exposed = format!("the drain then goes on at once, and {} can fail it", list(added.iter().map(|(key, _)| key)));
+    remedy.cost = Some(remedy.cost.map_or(exposed.clone(), |cost| format!("{cost}; {exposed}")));
+    Some(remedy)
+}
+
 /// It adds no failure, and clears one, or the gap of the workload that it edits.
 fn is_better(before: &Scenario, after: &Scenario, remedy: &Remedy) -> bool {
-    let failures = |scenario: &Scenario| {
-        let workloads =
-            scenario.workloads.iter().filter(|impact| impact.failure.is_some()).map(|impact| (impact.key, false));
-        let blockers = scenario.blockers.iter().filter(|blocker| blocker.excuse.is_none());
-        workloads.chain(blockers.map(|blocker| (blocker.subject(), true))).collect::<BTreeSet<_>>()
-    };
     let closes_gap = remedy.actions.iter().any(|action| {
         let RemedyAction::SetField { object, .. } = action else { return false };
         before.workloads.iter().any(|impact| impact.key == *object && has_gap(impact))

@@ -8,7 +8,7 @@ use objects::{Name, ObjectKey};
 use rustc_hash::FxHashMap;
 
 use super::request::Options;
-use super::time::Delays;
+
 use crate::admission::webhooks::{self, Webhook};
 use crate::answer::StateLoss;
 use crate::autoscale::Supply;
@@ -46,8 +46,8 @@ pub struct Entry {
     /// The fewest that must serve.
     pub line: Option<u32>,
     pub state_loss: Vec<StateLoss>,
-    /// Worked out for the first drain that moves it.
-    pub delays: OnceLock<Delays>,
+    /// The seconds that its pods take to stop and to get ready, once a drain has asked.
+    pub delays: OnceLock<(u32, u32)>,
 }
 
 /// A workload, and its pods on the nodes of a scenario.

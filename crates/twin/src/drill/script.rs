@@ -15,6 +15,8 @@ pub struct Script {
     /// In the order in which they are drained.
     pub nodes: Vec<NodeId>,
     pub is_zone: bool,
+    /// An upgrade or a move: it goes on past a blocked node, and every blocker and gap gets a remedy.
+    pub is_campaign: bool,
     /// For an upgrade: each node's replacement, and how many of those come early.
     pub replacements: Vec<NodeId>,
     pub surge: usize,
@@ -27,12 +29,15 @@ impl Script {
     }
 
     fn new(name: String, kind: ScenarioKind, nodes: Vec<NodeId>) -> Self {
-        Self { name, kind, nodes, is_zone: false, replacements: Vec::new(), surge: 0 }
-    }
-
-    /// It works through nodes in turn, so that every single replica among them has its gap.
-    pub fn is_campaign(&self) -> bool {
-        self.kind == ScenarioKind::Upgrade || (self.kind == ScenarioKind::Drain && self.nodes.len() > 1)
+        Self {
+            name,
+            kind,
+            nodes,
+            is_zone: false,
+            is_campaign: kind == ScenarioKind::Upgrade,
+            replacements: Vec::new(),
+            surge: 0,
+        }
     }
 
     pub fn is_loss(&self) -> bool {
@@ -69,7 +74,7 @@ pub fn for_request(twin: &Twin, request: &Request) -> Result<(Option<Twin>, Vec<
             if nodes.is_empty() {
                 return Err(format!("only new nodes match {selector}"));
             }
-            Script::new(format!("move off {selector}"), ScenarioKind::Drain, nodes)
+            Script { is_campaign: true, ..Script::new(format!("move off {selector}"), ScenarioKind::Drain, nodes) }
         }
         Request::Upgrade { selector, surge } => {
             let nodes = select(twin, selector)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use objects::ObjectKey;
 use objects::api::{self, KubeletSpec};
 use rustc_hash::FxHashMap;
 
@@ -9,19 +10,11 @@ use super::case::Case;
 use crate::cluster::{Status, Store};
 use crate::{kubelet, workloads};
 
-/// The seconds that a workload's pods take to stop and to get ready.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Delays {
-    stop: u32,
-    ready: u32,
-}
-
-impl Delays {
-    pub fn of(store: &Store<'_>, key: &objects::ObjectKey) -> Self {
-        let Some(object) = store.value(key) else { return Self::default() };
-        let spec: KubeletSpec = api::view(&workloads::template_of(key, &object)["spec"]).unwrap_or_default();
-        Self { stop: kubelet::seconds_to_stop(&spec), ready: kubelet::seconds_to_ready(&spec) }
-    }
+/// The seconds that a workload's pods take to stop, and to get ready.
+fn delays(store: &Store<'_>, key: &ObjectKey) -> (u32, u32) {
+    let Some(object) = store.value(key) else { return (0, 0) };
+    let spec: KubeletSpec = api::view(&workloads::template_of(key, &object)["spec"]).unwrap_or_default();
+    (kubelet::seconds_to_stop(&spec), kubelet::seconds_to_ready(&spec))
 }
 
 /// Each wave waits for its slowest pod to stop. A budget lets only so many pods be away, and each further round of
@@ -31,14 +24,14 @@ pub fn at_least(case: &Case<'_>) -> u32 {
     let mut stopping = FxHashMap::default();
     let mut budgeted = BTreeMap::new();
     for hit in case.hits.iter().filter(|hit| !hit.entry.is_daemon) {
-        let delays = *hit.entry.delays.get_or_init(|| Delays::of(overlay.store(), &hit.entry.workload.key));
+        let (stop, ready) = *hit.entry.delays.get_or_init(|| delays(overlay.store(), &hit.entry.workload.key));
         for pod in hit.pods.iter().filter(|pod| pod.status == Status::Ready) {
             let longest = stopping.entry(pod.node).or_insert(0);
-            *longest = delays.stop.max(*longest);
+            *longest = stop.max(*longest);
             if let [budget] = overlay.budgets(pod.class) {
                 let (_, pods, quickest) = budgeted.entry(budget.key).or_insert((budget, 0u32, u32::MAX));
                 *pods += 1;
-                *quickest = delays.ready.min(*quickest);
+                *quickest = ready.min(*quickest);
             }
         }
     }

@@ -27,7 +27,7 @@ impl Run<'_> {
 
     /// For when nothing else can happen: the drain times out and goes on, so that one run meets every blocker.
     pub fn giving_up(&self) -> Option<Move> {
-        (self.state.waves < self.sim.outage.waves.len()).then_some(Move::NextWave)
+        (self.sim.outage.times_out && self.state.waves < self.sim.outage.waves.len()).then_some(Move::NextWave)
     }
 
     /// Whether a run that has ended left a node undrained.

@@ -16,6 +16,8 @@ pub struct Outage {
     pub vanished: Vec<Resident>,
     pub cordoned: Vec<NodeId>,
     pub waves: Vec<Wave>,
+    /// A node that is never emptied is given up for the next. Without a timeout, kubectl waits there for ever.
+    pub times_out: bool,
 
     /// The classes whose pods are not created, since a webhook is down; sorted.
     pub refused: Vec<(ClassId, Refusal)>,

@@ -1,7 +1,9 @@
 //! Going back to a revision whose pods are ready, if the twin says that this lands.
 
+use objects::api::Pod;
 use objects::change::{Change, Edit};
 use objects::config::Config;
+use objects::snapshot::Stored;
 use objects::workload::Revision;
 
 use super::answer::Incident;
@@ -26,13 +28,13 @@ pub fn remedy(
     let (kind, _) = suspect.live.as_ref()?;
     let revisions = kind.revisions()?;
     let live = cluster.snapshot.get(&key)?.value();
-    let is_own = |stored: &&objects::snapshot::Stored| {
-        stored.metadata.controller.is_some_and(|owner| owner.key(key.namespace) == key)
+    let is_own = |stored: &&Stored| stored.metadata.controller.is_some_and(|owner| owner.key(key.namespace) == key);
+    let is_of = |pod: &Pod, revision: &Revision| {
+        revisions.hash_of(pod) == Some(revision.hash)
+            || pod.metadata.controller.is_some_and(|maker| maker.uid == revision.uid)
     };
-    let serving = |revision: &Revision| {
-        suspect.pods.iter().filter(|pod| pod.is_serving() && revisions.hash_of(pod) == Some(revision.hash)).count()
-            as u32
-    };
+    let serving =
+        |revision: &Revision| suspect.pods.iter().filter(|pod| pod.is_serving() && is_of(pod, revision)).count() as u32;
     let all = cluster.snapshot.all_in(revisions.kind, &key.namespace).iter().filter(is_own);
     let read = all.filter_map(|stored| Some((stored, revisions.read(&stored.value()).ok()?)));
     let (stored, good) = read

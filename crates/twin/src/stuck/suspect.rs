@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use objects::api::{Pod, Workload};
+use objects::snapshot::Stored;
 use objects::workload::{Ending, Kind, Rollout};
 use objects::{Name, ObjectKey};
 
@@ -82,8 +83,7 @@ pub fn workloads<'a>(
         }
     }
     for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_scheduled() && !kind.is_bare_pod()) {
-        let is_own =
-            |stored: &&objects::snapshot::Stored| !kind.holds_revisions() || stored.metadata.controller.is_none();
+        let is_own = |stored: &&Stored| !kind.holds_revisions() || stored.metadata.controller.is_none();
         for key in snapshot.all(kind.qualified()).iter().filter(is_own).map(|stored| stored.key()).filter(is_wanted) {
             pods.entry(key).or_default();
         }

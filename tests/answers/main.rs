@@ -8,4 +8,5 @@ mod pages;
 mod plan;
 mod review;
 mod spread;
+mod status;
 mod support;

@@ -16,5 +16,6 @@ mod prometheus;
 pub mod review;
 pub mod sheet;
 pub mod spread;
+pub mod stuck;
 pub mod text;
 pub mod volumes;

@@ -15,6 +15,8 @@ pub struct Script {
     /// In the order in which they are drained.
     pub nodes: Vec<NodeId>,
     pub is_zone: bool,
+    /// An upgrade or a move: it goes on past a blocked node, and every blocker and gap gets a remedy.
+    pub is_campaign: bool,
     /// For an upgrade: each node's replacement, and how many of those come early.
     pub replacements: Vec<NodeId>,
     pub surge: usize,
@@ -27,7 +29,15 @@ impl Script {
     }
 
     fn new(name: String, kind: ScenarioKind, nodes: Vec<NodeId>) -> Self {
-        Self { name, kind, nodes, is_zone: false, replacements: Vec::new(), surge: 0 }
+        Self {
+            name,
+            kind,
+            nodes,
+            is_zone: false,
+            is_campaign: kind == ScenarioKind::Upgrade,
+            replacements: Vec::new(),
+            surge: 0,
+        }
     }
 
     pub fn is_loss(&self) -> bool {
@@ -57,6 +67,14 @@ pub fn for_request(twin: &Twin, request: &Request) -> Result<(Option<Twin>, Vec<
                 }
             }
             Script::new(format!("drain {}", list(names)), ScenarioKind::Drain, nodes)
+        }
+        Request::Move(selector) => {
+            let mut nodes = select(twin, selector)?;
+            nodes.retain(|node| twin.cluster.nodes.addition(*node).is_none());
+            if nodes.is_empty() {
+                return Err(format!("only new nodes match {selector}"));
+            }
+            Script { is_campaign: true, ..Script::new(format!("move off {selector}"), ScenarioKind::Drain, nodes) }
         }
         Request::Upgrade { selector, surge } => {
             let nodes = select(twin, selector)?;

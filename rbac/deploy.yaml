@@ -14,6 +14,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, update, patch, delete]
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [monitoring.coreos.com], resources: [alertmanagers, prometheuses, thanosrulers], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [kafka.strimzi.io], resources: [kafkanodepools, kafkas], verbs: [get, list, watch, create, update, patch, delete]}
   # The lock.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
   # Watching the rollout.

@@ -26,6 +26,12 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
     verbs: [list]
+  # Operators' workloads.
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  - {apiGroups: [monitoring.coreos.com], resources: [alertmanagers, prometheuses, thanosrulers], verbs: [list]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
+  - {apiGroups: [kafka.strimzi.io], resources: [kafkanodepools, kafkas], verbs: [list]}
+  - {apiGroups: [core.strimzi.io], resources: [strimzipodsets], verbs: [list]}
   # What sends to Services.
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
   - apiGroups: [gateway.networking.k8s.io]

@@ -76,7 +76,7 @@ fn of_change(change: &ChangeArgs, cluster: &ClusterArgs, simulation: &Simulation
 }
 
 fn known_kind(word: &str) -> anyhow::Result<Kind> {
-    let has_pods = |kind: &Kind| !kind.is_scheduled();
+    let has_pods = |kind: &Kind| !kind.is_scheduled() && *kind != Kind::Kafka;
     Kind::spelt(word).filter(has_pods).with_context(|| {
         let kinds: Vec<_> = Kind::ALL.into_iter().filter(has_pods).map(|kind| kind.name().to_lowercase()).collect();
         format!("cannot fit a {word:?}; the kinds are {}", kinds.join(", "))

@@ -33,6 +33,11 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}
   - {apiGroups: [apps], resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  - {apiGroups: [monitoring.coreos.com], resources: [alertmanagers, prometheuses, thanosrulers], verbs: [list]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
+  - {apiGroups: [kafka.strimzi.io], resources: [kafkanodepools, kafkas], verbs: [list]}
+  - {apiGroups: [core.strimzi.io], resources: [strimzipodsets], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}

@@ -23,7 +23,9 @@ pub fn add(snapshot: Snapshot, objects: &[Value], absent: &[ObjectKey]) -> Snaps
         }
         let mut stored = normal(&stored);
         let key = ObjectKey::of(object);
-        if object["spec"]["replicas"].is_null() && Kind::of(&key).is_some_and(Kind::has_replicas) {
+        if object["spec"]["replicas"].is_null()
+            && Kind::of(&key).is_some_and(|kind| kind.has_replicas() && kind.has_template())
+        {
             let scales_it = |other: &&Value| {
                 let target = &other["spec"]["scaleTargetRef"];
                 target["name"] == key.name.as_str() && other["metadata"]["namespace"] == key.namespace.as_str()
@@ -33,7 +35,14 @@ pub fn add(snapshot: Snapshot, objects: &[Value], absent: &[ObjectKey]) -> Snaps
         }
         settle(&mut stored);
         if !header.has_all_in("Pod", &key.namespace) {
-            added.extend(running(&mut stored));
+            let made = lowered(&stored, objects);
+            if made.is_empty() {
+                added.extend(running(&mut stored));
+            }
+            for mut made in made {
+                added.extend(running(&mut made));
+                added.extend((ObjectKey::of(&made) != key).then_some(made));
+            }
         }
         added.push(stored);
     }
@@ -96,7 +105,10 @@ fn running(workload: &mut Value) -> Vec<Value> {
             owner = reference(&all[0]);
         }
     }
-    let first = workload["spec"]["ordinals"]["start"].as_u64().unwrap_or(0).min(u32::MAX.into());
+    let first = workload["spec"]["ordinals"]["start"]
+        .as_u64()
+        .unwrap_or((kind == Kind::PostgresCluster).into())
+        .min(u32::MAX.into());
     for ordinal in first..first + count {
         let name = format!("{}-{ordinal}", key.name);
         let mut pod =
@@ -125,4 +137,14 @@ fn running(workload: &mut Value) -> Vec<Value> {
         all.push(pod);
     }
     all
+}
+
+/// The workloads that an operator makes of its resource, unless that is a whole workload itself.
+fn lowered(resource: &Value, objects: &[Value]) -> Vec<Value> {
+    let Some(operator) = Kind::of_object(resource).and_then(Kind::operator) else { return Vec::new() };
+    let source = (operator.source)(resource).and_then(|key| objects.iter().find(|other| ObjectKey::of(other) == key));
+    if operator.has_template && source.is_none() {
+        return Vec::new();
+    }
+    (operator.lower)(resource, source.unwrap_or(&Value::Null)).unwrap_or_default().iter().map(normal).collect()
 }

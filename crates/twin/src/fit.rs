@@ -12,6 +12,7 @@ use crate::answer::Obstacle;
 use crate::choice::Chooser;
 use crate::cluster::{ClassId, NodeId, Overlay, Placement, PodId, Resident, Store};
 use crate::explain;
+use crate::lowering;
 use crate::scheduler::{Applicant, volume_binding};
 use crate::sim::ControlPlane;
 use crate::twin::Twin;
@@ -64,10 +65,15 @@ struct Candidate<'a> {
 
 /// One new pod of each workload of the change.
 pub fn of_change(twin: &Twin, change: &Change) -> Result<Vec<PodFit>, String> {
+    let lowered = lowering::lower(&twin.cluster, change);
+    if let Some((_, edit, why)) = lowered.unknown.first() {
+        return Err(format!("{}: cannot tell {why}", edit.key));
+    }
+    let change = &*lowered.change;
     let mut overlay = Overlay::new(Store::new(&twin.cluster, change.edits()));
     let mut candidates = Vec::new();
     for Edit { key, before, after, source, .. } in change.edits() {
-        if let (Some(after), Some(_)) = (after, Kind::of(key)) {
+        if let (Some(after), Some(_)) = (after, Kind::of(key).filter(|kind| !kind.delegates())) {
             candidates.push(next_pod(&mut overlay, *key, before.as_ref(), after, source)?);
         }
     }
@@ -83,6 +89,13 @@ pub fn of_live(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
     let cluster = &twin.cluster;
     let mut overlay = Overlay::unchanged(cluster);
     let source = Source::default();
+    if Kind::of(key).is_some_and(Kind::delegates) && cluster.snapshot.get(key).is_some() {
+        let made = lowering::workloads_of(overlay.store(), key).map_err(|why| format!("{key}: cannot tell {why}"))?;
+        let fits: Vec<_> = made.iter().map(|made| of_live(twin, &ObjectKey::of(made))).collect::<Result<_, _>>()?;
+        if !fits.is_empty() {
+            return Ok(fits.concat());
+        }
+    }
     let is_pending = |id: &PodId| live::lone_replica(cluster, *id).is_some_and(|pod| pod.state == PodState::Pending);
     let mut ids: Vec<_> = if Kind::of(key).is_some_and(Kind::is_bare_pod) {
         Vec::from_iter(cluster.pod_named(&key.namespace, &key.name))
@@ -91,8 +104,7 @@ pub fn of_live(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
     };
     ids.dedup_by_key(|id| cluster.census.class_of[*id]);
     if ids.is_empty() {
-        if let (Some(stored), Some(_)) = (cluster.snapshot.get(key), Kind::of(key)) {
-            let object = stored.value();
+        if let Some(object) = Kind::of(key).and_then(|_| lowering::with_template(overlay.store(), key)) {
             let candidate = next_pod(&mut overlay, *key, Some(&object), &object, &source)?;
             return Ok(judge_all(twin, &overlay, &[candidate]));
         }
@@ -141,7 +153,7 @@ fn next_pod<'a>(
     let coming = workload.arrivals(overlay).into_iter().find(|(pod, _)| pod.revision == workload.newest());
     let class = coming.map(|(pod, _)| pod.class).or(workload.newest_class());
     let class = class.ok_or_else(|| format!("{key} has no pod template"))?;
-    let numbered = overlay.class(class).labels.find("statefulset.kubernetes.io/pod-name");
+    let numbered = overlay.class(class).pod_name();
     let name = if is_bare { key.name } else { numbered.unwrap_or(key.name) };
     // A bare pod that exists, and a StatefulSet's, take the place of the one with their name.
     let live = overlay.cluster.live_pods_of(&key).find(|(_, pod)| pod.name() == name).map(|(id, _)| id);

@@ -13,6 +13,7 @@ pub mod fit;
 #[cfg(test)]
 mod fixtures;
 mod kubelet;
+mod lowering;
 #[cfg(test)]
 mod oracle;
 pub mod plan;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use objects::api::{LabelSelector, Pod};
-use objects::workload::{REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL};
+use objects::workload::{REVISION_HASH_LABEL, ROLLOUT_HASH_LABEL, TEMPLATE_HASH_LABEL};
 use objects::{Name, ObjectKey, name};
 use rayon::prelude::*;
 
@@ -85,7 +85,10 @@ fn of_workload(
     let mut revisions = BTreeMap::<Name, (Option<objects::api::Time>, Ending)>::new();
     for (id, pod) in &pods {
         let labels = &pod.metadata.labels;
-        let revision = labels.find(TEMPLATE_HASH_LABEL).or(labels.find(REVISION_HASH_LABEL)).unwrap_or_default();
+        let revision = [TEMPLATE_HASH_LABEL, ROLLOUT_HASH_LABEL, REVISION_HASH_LABEL]
+            .into_iter()
+            .find_map(|key| labels.find(key))
+            .unwrap_or_default();
         let (created, counts) = revisions.entry(revision).or_insert((pod.metadata.creation_timestamp, Ending::new()));
         *created = (*created).min(pod.metadata.creation_timestamp);
         match twin.cluster.census.node_of[*id].and_then(|node| topology.domain(node)) {

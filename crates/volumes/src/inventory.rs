@@ -135,7 +135,7 @@ impl Storage<'_> {
             (None, "Failed", None) => (State::Failed, changed),
             (None, "Bound", Some(claim)) if self.user_of(claim)?.is_none() => {
                 let missing = |kind: &&str| !self.snapshot.header.has_all_in(kind, &claim.namespace);
-                unread.extend(Kind::ALL.map(Kind::qualified).into_iter().filter(missing));
+                unread.extend(Kind::built_in().map(Kind::qualified).filter(missing));
                 if missing(&Kind::Pod.qualified()) {
                     return Ok(None);
                 }

@@ -232,5 +232,5 @@ pub const CLUSTER_KINDS: [&str; 4] = ["Namespace", CLAIM, VOLUME, ATTACHMENT];
 /// What [`Storage::holds`] needs from the namespace of a volume's claim. Makers of pods come before pods, so that a
 /// read in this order cannot miss both.
 pub fn namespace_kinds() -> impl Iterator<Item = &'static str> {
-    [AUTOSCALER].into_iter().chain(Kind::ALL.map(Kind::qualified))
+    [AUTOSCALER].into_iter().chain(Kind::built_in().map(Kind::qualified))
 }

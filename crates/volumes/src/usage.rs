@@ -51,12 +51,11 @@ impl Usage {
             autoscalers.insert((target.kind, target.name), (stored.key(), max_replicas));
         }
         // A claim's user is the first that names it, so a CronJob comes before its Jobs.
-        let kinds = Kind::ALL.into_iter().filter(|kind| !kind.is_bare_pod());
+        let kinds = Kind::built_in().filter(|kind| !kind.is_bare_pod());
         let of_kind = |kind: Kind| snapshot.all_in(kind.qualified(), &namespace).iter().map(move |one| (kind, one));
         for (kind, stored) in kinds.flat_map(of_kind) {
             let spec = kind.view_stored::<Workload>(stored)?.spec;
-            let retired_by =
-                stored.metadata.controller.filter(|owner| Kind::of_owner(owner).is_some_and(Kind::has_sets));
+            let retired_by = stored.metadata.controller.filter(|owner| Kind::of_owner(owner) == Some(Kind::Deployment));
             let (users, user) = match retired_by.filter(|_| spec.replicas == Some(0)) {
                 Some(deployment) => (&mut usage.former_users, deployment.key(namespace)),
                 None => (&mut usage.users, stored.key()),

@@ -4,6 +4,7 @@ mod configuration;
 mod corners;
 mod kubelet;
 mod live;
+mod operators;
 mod output;
 mod production;
 mod public_charts;

@@ -49,7 +49,7 @@ profiles:
 
 #[test]
 fn a_custom_workloads_pods_take_room_and_a_change_to_it_is_unknown() {
-    let rollout = deployment("canary", 1).cpu("3").with("/apiVersion", "argoproj.io/v1alpha1").with("/kind", "Rollout");
+    let rollout = deployment("canary", 1).cpu("3").with("/apiVersion", "example.com/v1").with("/kind", "Rollout");
     let cluster = Snapshot::of([node("a-0", "zone-a")]).running(&rollout, &["a-0"]);
     assert_eq!(cluster.plan(&[deployment("api", 1).cpu("2")])["verdict"], "stalls");
     assert_eq!(cluster.plan(&[deployment("api", 1).cpu("1")])["verdict"], "lands");

@@ -11,7 +11,7 @@ use serde_json::Value;
 use testbed::json::array;
 
 pub use objects::*;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, owned_by};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_plimsoll");
 

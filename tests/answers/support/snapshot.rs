@@ -57,8 +57,9 @@ impl Snapshot {
         let mut owner = workload.with(applied, workload.to_string()).with("/metadata/uid", own);
         let mut template = workload["spec"]["template"].clone();
         match text(&workload["kind"]) {
-            "Deployment" => {
-                template["metadata"]["labels"]["pod-template-hash"] = "old".into();
+            kind if kind == "Deployment" || workload["apiVersion"] == "argoproj.io/v1alpha1" => {
+                let label = if kind == "Rollout" { "rollouts-pod-template-hash" } else { "pod-template-hash" };
+                template["metadata"]["labels"][label] = "old".into();
                 let selector = json!({"matchLabels": template["metadata"]["labels"]});
                 let spec = json!({"replicas": nodes.len(), "selector": selector, "template": template});
                 let set = object("apps/v1", "ReplicaSet", &format!("{own}-old"), spec)
@@ -119,7 +120,7 @@ impl Snapshot {
     }
 }
 
-fn owned_by(object: &Value, owner: &Value) -> Value {
+pub fn owned_by(object: &Value, owner: &Value) -> Value {
     let [api_version, kind, uid] = [&owner["apiVersion"], &owner["kind"], &owner["metadata"]["uid"]];
     let reference =
         json!({"apiVersion": api_version, "kind": kind, "name": name(owner), "uid": uid, "controller": true});

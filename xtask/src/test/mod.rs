@@ -53,7 +53,8 @@ pub fn run(args: Args) -> Result<()> {
     for suite in suite::build(&args.packages, &args.suites)? {
         let mut tests = suite.tests(&args.filters)?;
         for test in suite.ignored_tests(&args.filters)? {
-            if let Some(need) = unmet_need(&test, args.all, env::var_os(tools::MANIFESTS_VARIABLE).is_some()) {
+            let need = unmet_need(&test, args.all, env::var_os(tools::MANIFESTS_VARIABLE).is_some());
+            if let Some(need) = unfetched(&test).or(need) {
                 not_run.entry(need).or_default().push(format!("{} {test}", suite.name));
                 tests.retain(|other| *other != test);
             }
@@ -88,6 +89,16 @@ fn unmet_need(test: &str, all: bool, has_charts: bool) -> Option<&'static str> {
     } else {
         (!all).then_some("--all")
     }
+}
+
+/// For a test that reads another project's files: the variable that should name them, if it is not set.
+fn unfetched(test: &str) -> Option<&'static str> {
+    let needs = [
+        ("the_counts_are_upstreams", "PLIMSOLL_CANARY_TABLES"),
+        ("kube_prometheus_stack", "PLIMSOLL_PROMETHEUS_STACK"),
+    ];
+    let (_, variable) = needs.into_iter().find(|(name, _)| test.contains(name))?;
+    env::var_os(variable).is_none().then_some(variable)
 }
 
 /// Prints each suite's output as it ends, and gives the names of those that failed.

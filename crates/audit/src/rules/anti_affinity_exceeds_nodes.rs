@@ -20,7 +20,7 @@ rule! {
 fn check(world: &World<'_>, findings: &mut Findings) {
     let status = ObjectKey::new("ConfigMap", "kube-system", "cluster-autoscaler-status");
     let nodes_can_grow = world.catalog.live(&status).is_some() || !world.catalog.all("NodePool.karpenter.sh").is_empty();
-    for workload in world.audited().filter(|workload| workload.is_replicated()) {
+    for workload in world.placed().filter(|workload| workload.is_replicated()) {
         let terms = workload.pod().affinity.iter().flat_map(|affinity| &affinity.pod_anti_affinity.required);
         for (at, term) in terms.enumerate().filter(|(_, term)| workload.is_named_by(term)) {
             let key = term.topology_key;

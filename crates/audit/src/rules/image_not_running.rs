@@ -23,7 +23,7 @@ rule! {
 
 fn check(world: &World<'_>, findings: &mut Findings) {
     for workload in world.audited().filter(|workload| workload.is_long_running()) {
-        let Some(live) = &workload.live else { continue };
+let Some(live) = workload.live.as_ref().filter(|live| live.status.waits_for.is_none()) else { continue };
         for wanted in &live.spec.template.spec.containers {
             let is_new = |pod: &Pod| image_in(pod, wanted).is_some_and(|image| is_same(&image, &wanted.image));
             if workload.serving().any(is_new) {

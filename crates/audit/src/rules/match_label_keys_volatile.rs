@@ -1,4 +1,3 @@
-use objects::workload::TEMPLATE_HASH_LABEL;
 use objects::Name;
 use objects::api::SpreadConstraint;
 
@@ -42,7 +41,7 @@ fn fault(workload: &Workload<'_>, constraint: &SpreadConstraint, key: Name) -> O
         Some("which is in the selector too, so the API server refuses its pods")
     } else if is_per_pod {
         Some("which differs for every pod, so nothing is spread")
-    } else if !is_added && is_release_label(&key) && !constraint.match_label_keys.iter().any(|key| key == TEMPLATE_HASH_LABEL) {
+    } else if !is_added && is_release_label(&key) && !constraint.match_label_keys.iter().any(|key| key == workload.kind.hash_label()) {
         Some("which does not change with every rollout, so some rollouts count both revisions")
     } else {
         None

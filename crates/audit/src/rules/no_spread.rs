@@ -1,4 +1,3 @@
-use objects::workload::TEMPLATE_HASH_LABEL;
 use objects::api::HOSTNAME_LABEL;
 use objects::config::Intent;
 use serde_json::{Value, json};
@@ -51,7 +50,7 @@ fn fix(world: &World<'_>, workload: &Workload<'_>) -> Option<Fix> {
         }
         constraint["labelSelector"] = selector.clone();
         if workload.kind.has_sets() {
-            constraint["matchLabelKeys"] = json!([TEMPLATE_HASH_LABEL]);
+            constraint["matchLabelKeys"] = json!([workload.kind.hash_label()]);
         }
         constraint
     };

@@ -17,7 +17,7 @@ rule! {
 }
 
 fn check(world: &World<'_>, findings: &mut Findings) {
-    for workload in world.audited().filter(|workload| workload.is_replicated() && world.nodes.len() > 1) {
+    for workload in world.placed().filter(|workload| workload.is_replicated() && world.nodes.len() > 1) {
         if let Some(message) = crowding(world, workload, findings, "on node", |node| Some(node.name())) {
             findings.add(workload.key, message).at(FieldPath::dotted("spec.replicas"));
         }

@@ -18,7 +18,7 @@ rule! {
 }
 
 fn check(world: &World<'_>, findings: &mut Findings) {
-    for workload in world.audited().filter(|workload| workload.is_replicated()) {
+    for workload in world.placed().filter(|workload| workload.is_replicated()) {
         if let Some(message) = crowding(world, workload, findings, "in zone", Node::zone)
             && world.zones_for(workload.pod()) > Some(1)
         {

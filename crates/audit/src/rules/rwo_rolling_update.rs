@@ -42,7 +42,11 @@ fn check(world: &World<'_>, findings: &mut Findings) {
                 .set(field.clone(), json!({"type": "Recreate"}))
                 .risky_if(true, "each rollout then has a gap with no pod");
             let message = format!("a rolling update can leave the new pod waiting for {}, which the old pod holds", crate::words::list(held));
-            findings.add(workload.key, message).at(field).fix(fix);
+            let finding = findings.add(workload.key, message).at(field);
+// A Rollout has no such strategy.
+if workload.kind.is_built_in() {
+finding.fix(fix);
+}
         }
     }
 }

@@ -1,4 +1,4 @@
-use objects::workload::{Kind, TEMPLATE_HASH_LABEL};
+use objects::workload::Kind;
 
 use super::shared::is_release_label;
 use super::{Findings, Needs};
@@ -24,15 +24,15 @@ fn check(world: &World<'_>, findings: &mut Findings) {
             .filter(|(_, constraint)| {
                 let Some(selector) = &constraint.label_selector else { return false };
                 workload.is_spread_by(constraint)
-                    && !constraint.match_label_keys.iter().any(|key| key == TEMPLATE_HASH_LABEL || is_release_label(key))
-                    && selector.requirements().iter().all(|requirement| requirement.key != TEMPLATE_HASH_LABEL)
+                    && !constraint.match_label_keys.iter().any(|key| key == workload.kind.hash_label() || is_release_label(key))
+                    && selector.requirements().iter().all(|requirement| requirement.key != workload.kind.hash_label())
                     && !world.selects_another(workload, selector)
             })
             .collect();
         let Some((first, _)) = lacking.first() else { continue };
         let keys = words::list(lacking.iter().map(|(_, constraint)| constraint.topology_key));
-        let fix = lacking.iter().fold(Fix::restarting("add pod-template-hash to matchLabelKeys"), |fix, (field, _)| {
-            fix.append(field.clone().key("matchLabelKeys"), TEMPLATE_HASH_LABEL.into())
+        let fix = lacking.iter().fold(Fix::restarting(format!("add {} to matchLabelKeys", workload.kind.hash_label())), |fix, (field, _)| {
+            fix.append(field.clone().key("matchLabelKeys"), workload.kind.hash_label().into())
         });
         let message = format!("its spread by {keys} counts the old revision's pods too, so a rollout can end skewed");
         findings.add(workload.key, message).at(first.clone()).fix(fix);

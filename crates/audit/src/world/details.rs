@@ -84,8 +84,9 @@ views! {
     pub struct ServiceSpec {
         #[serde(rename = "type")]
         pub kind: Name,
-        pub selector: Labels,
-        #[serde(rename = "clusterIP")]
+        #[serde(deserialize_with = "objects::api::lasting_selector")]
+pub selector: Labels,
+#[serde(rename = "clusterIP")]
         pub cluster_ip: Name,
         pub publish_not_ready_addresses: bool,
         pub ports: Vec<ServicePort>,

@@ -8,7 +8,7 @@ mod workload;
 
 use std::collections::BTreeSet;
 
-use objects::api::{DisruptionBudget, LabelSelector, Node, Pod, PodSpec, Time};
+use objects::api::{DisruptionBudget, LabelSelector, Node, OwnerReference, Pod, PodSpec, Time};
 use objects::change::NotChecked;
 use objects::workload::Kind;
 use objects::{InputError, Name, ObjectKey};
@@ -29,13 +29,13 @@ use index::LabelIndex;
 
 pub const BUDGET: &str = "PodDisruptionBudget.policy";
 pub const HPA: &str = "HorizontalPodAutoscaler.autoscaling";
-/// The kinds whose pods keep running.
+/// Kubernetes' own kinds whose pods keep running.
 pub const SERVING_KINDS: &[&str] = {
     const ROLLING: ([&str; Kind::ALL.len()], usize) = {
         let mut found = ([""; Kind::ALL.len()], 0);
         let mut rest: &[Kind] = &Kind::ALL;
         while let [kind, after @ ..] = rest {
-            if kind.rolls_out() {
+            if kind.rolls_out() && kind.is_built_in() {
                 found.0[found.1] = kind.qualified();
                 found.1 += 1;
             }
@@ -77,8 +77,13 @@ pub struct Budget {
 impl<'a> World<'a> {
     pub fn new(catalog: &'a Catalog<'a>, options: &'a Options, twin: Option<&'a Twin>) -> Result<Self, InputError> {
         let mut makers = Vec::new();
-        for kind in Kind::ALL {
-            let is_judged = |object: &Object<'_>| kind.rolls_out() || object.meta().controller.is_none();
+        // A resource that delegates is audited as the workloads that are made of it.
+        for kind in Kind::ALL.into_iter().filter(|kind| !kind.delegates()) {
+            let is_judged = |object: &Object<'_>| match kind.operator() {
+                // The workload that it refers to has the template.
+                Some(operator) => (operator.source)(&object.stored.value()).is_none(),
+                None => kind.rolls_out() || object.meta().controller.is_none(),
+            };
             makers.extend(catalog.all(kind.qualified()).into_iter().filter(is_judged).map(|object| (kind, object)));
         }
         let read = makers.par_iter().map(|(kind, object)| Workload::read(*kind, *object, catalog, &options.config));
@@ -192,8 +197,13 @@ impl<'a> World<'a> {
         self.workload_at.get(key).map(|at| &self.workloads[*at])
     }
 
-    /// The workloads that findings are wanted for.
+    /// The workloads that findings are wanted for, and whose templates are their users' to mend.
     pub fn audited(&self) -> impl Iterator<Item = &Workload<'a>> {
+        self.placed().filter(|workload| workload.kind.has_template())
+    }
+
+    /// With those whose pods an operator composes, where only their placement is in their users' hands.
+    pub fn placed(&self) -> impl Iterator<Item = &Workload<'a>> {
         self.workloads.iter().filter(|workload| self.reports_on(&workload.key))
     }
 
@@ -258,7 +268,26 @@ impl<'a> World<'a> {
             },
             reason: "a later document has the same name, and replaces it".to_owned(),
         });
-        twice.chain(self.catalog.unread(SERVING_KINDS)).chain(self.rbac.gaps(self.catalog)).collect()
+        let kinds = [SERVING_KINDS, &self.operators_kinds()].concat();
+        twice.chain(self.catalog.unread(&kinds)).chain(self.rbac.gaps(self.catalog)).collect()
+    }
+
+    /// The operators' kinds that own a pod or a ReplicaSet of the cluster.
+    fn operators_kinds(&self) -> Vec<&'static str> {
+        let Some(cluster) = self.catalog.cluster else { return Vec::new() };
+        let of_sets = cluster.all(Kind::ReplicaSet.qualified()).iter().map(|set| set.metadata.controller);
+        let owners: FxHashSet<_> = cluster
+            .pods
+            .iter()
+            .map(|pod| pod.metadata.controller)
+            .chain(of_sets)
+            .flatten()
+            .map(|owner| (owner.api_version, owner.kind))
+            .collect();
+        let kinds = owners.into_iter().filter_map(|(api_version, kind)| {
+            Kind::of_owner(&OwnerReference { api_version, kind, ..OwnerReference::default() })
+        });
+        BTreeSet::from_iter(kinds.filter(|kind| !kind.is_built_in()).map(Kind::qualified)).into_iter().collect()
     }
 }
 

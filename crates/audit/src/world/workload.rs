@@ -142,7 +142,11 @@ impl<'a> Workload<'a> {
 
     /// A field of the pod's spec, by dotted keys.
     pub fn field(&self, keys: &str) -> FieldPath {
-        self.kind.pod_spec_path().then(keys)
+        let field = self.kind.pod_spec_path().then(keys);
+        match self.kind.operator() {
+            Some(operator) => operator.own_field(&field).unwrap_or(FieldPath::dotted("spec")),
+            None => field,
+        }
     }
 
     /// Each spread constraint, with its path.

@@ -134,7 +134,8 @@ impl Session<'_> {
             Some(failure) => self.undo(lock, planned, (good, services), (failure, rolled.helm), outcome),
             None => {
                 lock.withdraw_claim();
-                outcome.not_verified = [rolled.services.not_verified(), verify::unwatched(&rollout)].concat();
+                outcome.not_verified =
+                    [rolled.services.not_verified(), verify::unwatched(&rollout, &rolled.seen)].concat();
                 outcome.reasons = outcome.workloads.iter().flat_map(|checked| checked.surprises.clone()).collect();
                 outcome.ending = if outcome.reasons.is_empty() { Ending::Deployed } else { Ending::NeedsPerson };
                 outcome.next = (outcome.ending == Ending::NeedsPerson).then(|| {

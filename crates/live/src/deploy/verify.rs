@@ -18,7 +18,11 @@ pub fn check(rollout: &Rollout<'_>, after: &Sightings) -> Vec<Checked> {
         let earlier = before.iter().flat_map(|before| &before.pods).filter(|pod| pod.is_active());
         let surprises = match (planned, before, after) {
             (Some(planned), Some(before), Some(after))
-                if !accepted && !intended.kind.is_batch() && !after.finished && !after.is_reloaded =>
+                if !accepted
+                    && !intended.kind.is_batch()
+                    && !after.finished
+                    && !after.is_reloaded
+                    && intended.kind.has_template() =>
             {
                 surprises(planned, before, after)
             }
@@ -36,11 +40,13 @@ pub fn check(rollout: &Rollout<'_>, after: &Sightings) -> Vec<Checked> {
 }
 
 /// The release's objects that can fail in ways that neither a pod nor an EndpointSlice shows.
-pub fn unwatched(rollout: &Rollout<'_>) -> Vec<NotVerified> {
+pub fn unwatched(rollout: &Rollout<'_>, after: &Sightings) -> Vec<NotVerified> {
     let steps = rollout.forecast.change.steps.iter().filter(|step| step.hook.is_none());
     let kept = steps.flat_map(|step| &step.edits).filter(|edit| edit.after.is_some()).map(|edit| edit.key);
     let unwatched = kept.filter_map(|key| {
-        let reason = if custom::is_custom(&key) {
+        let reason = if Kind::of(&key).is_some_and(|kind| !kind.is_built_in()) {
+            after.get(&key)?.caveat?
+        } else if custom::is_custom(&key) {
             "a custom resource's status is not read"
         } else if key.kind == "Ingress" {
             "no request is sent through an Ingress"

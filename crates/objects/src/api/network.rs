@@ -45,8 +45,9 @@ views! {
     pub struct ServiceSpec {
         #[serde(rename = "type")]
         pub kind: Name,
-        pub selector: Labels,
-        #[serde(rename = "clusterIP")]
+        #[serde(deserialize_with = "lasting_selector")]
+pub selector: Labels,
+#[serde(rename = "clusterIP")]
         pub cluster_ip: Name,
         pub ports: Vec<ServicePort>,
         pub publish_not_ready_addresses: bool,
@@ -201,4 +202,13 @@ impl ServicePort {
         let spelt = |protocol: Name| if protocol.is_empty() { "TCP" } else { protocol.as_str() };
         spelt(self.protocol) == spelt(protocol)
     }
+}
+
+/// A Service's selector, less the revision that Argo Rollouts writes into it and moves on as it goes.
+pub fn lasting_selector<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
+    let mut selector: Labels = serde::Deserialize::deserialize(deserializer)?;
+    if selector.iter().len() > 1 {
+        selector.retain(|key, _| key != "rollouts-pod-template-hash");
+    }
+    Ok(selector)
 }

@@ -57,6 +57,10 @@ views! {
         pub desired_number_scheduled: u32,
         pub updated_number_scheduled: u32,
         pub phase: Phase,
+/// For an operator's kind, from its own status: the operator has no more to do for now.
+pub is_settled: bool,
+/// Who or what has to let it go on: `a person`.
+pub waits_for: Option<Name>,
     }
 }
 

@@ -29,7 +29,7 @@ pub type Dropped = (FieldPath, &'static str);
 
 /// Drops the fields whose gates are off by default in Kubernetes 1.`minor`, unless the live object shows them to be on.
 pub fn drop_gated(before: Option<&Value>, after: &mut Value, minor: u32) -> Vec<Dropped> {
-    let Some(kind) = Kind::of_object(after) else { return Vec::new() };
+    let Some(kind) = Kind::of_object(after).filter(|kind| kind.is_built_in()) else { return Vec::new() };
     let pod_spec = kind.pod_spec_path().to_string();
     let unavailable = (kind == Kind::StatefulSet).then_some((
         "spec.updateStrategy.rollingUpdate",

@@ -20,6 +20,7 @@ pub fn normal(object: &Value) -> Value {
 pub fn normal_template(template: &Value) -> Value {
     let mut template = template.clone();
     remove(&mut template, "/metadata/labels", "pod-template-hash");
+    remove(&mut template, "/metadata/labels", "rollouts-pod-template-hash");
     remove(&mut template, "/metadata", "creationTimestamp");
     remove(&mut template, "", "$patch");
     map_at(&mut template, &[]);

@@ -66,7 +66,7 @@ impl Only {
             "persistentvolumeclaim" => "pvc",
             "poddisruptionbudget" => "pdb",
             "horizontalpodautoscaler" => "hpa",
-            own => Kind::named(&key.kind).and_then(Kind::short_name).unwrap_or(own),
+            own => Kind::like(key).and_then(Kind::short_name).unwrap_or(own),
         };
         let is_kind = kind == short
             || plural.is_some_and(|plural| plural == kind)

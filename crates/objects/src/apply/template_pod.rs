@@ -74,9 +74,10 @@ impl TemplatePod {
         }
         pod["metadata"]["name"] = pod_name.into();
         pod["metadata"]["generateName"] = prefix.into();
+        let api_version = if owner == Kind::ReplicaSet { "apps/v1" } else { text(&after["apiVersion"]) };
         // With `blockOwnerDeletion`, some clusters would ask for a right that only controllers have.
         pod["metadata"]["ownerReferences"] = json!([{
-            "apiVersion": after["apiVersion"], "kind": owner.name(), "name": owner_name, "uid": uid.unwrap_or(UID),
+            "apiVersion": api_version, "kind": owner.name(), "name": owner_name, "uid": uid.unwrap_or(UID),
             "controller": true,
         }]);
         Some(Self { workload: edit.key, pod, absent_owner: uid.is_none().then_some(owner_name) })

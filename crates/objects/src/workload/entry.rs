@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::operator::Operator;
 use super::revisions::Revisions;
 use crate::api::{Pod, Workload};
 
@@ -32,6 +33,8 @@ pub struct Entry {
     pub is_between_revisions: fn(&Workload) -> bool,
     /// How it ended, for a kind that runs once.
     pub ending: Option<fn(&Workload) -> Option<Ending>>,
+    /// For a custom resource.
+    pub operator: Option<Operator>,
 }
 
 /// What decides how many pods it has.
@@ -45,6 +48,8 @@ pub enum Scale {
     Parallelism,
     /// It has none of its own, and makes a workload from time to time.
     Schedule,
+    /// It has none of its own: its operator makes workloads of it, which have them.
+    Delegated,
     /// It is the pod.
     Itself,
 }
@@ -93,6 +98,7 @@ impl Entry {
         updates: |_, _| false,
         is_between_revisions: |_| false,
         ending: None,
+        operator: None,
     };
 }
 

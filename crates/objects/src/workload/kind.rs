@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::entry::{Ending, PodNames, Replacement, Scale};
 use super::kinds::Kind;
-use super::revisions::{CONTROLLER_REVISION, Revisions};
+use super::operator::Operator;
+use super::revisions::{CONTROLLER_REVISION, Revisions, TEMPLATE_HASH_LABEL};
 use crate::api::{self, BadField, OwnerReference, Pod, Workload};
 use crate::key::group_of;
 use crate::snapshot::Stored;
@@ -43,17 +44,29 @@ impl Kind {
         Self::in_group(group_of(object["apiVersion"].as_str()?), object["kind"].as_str()?)
     }
 
-    /// By its name alone, for where the group is not known, or where what is modelled does not look at it.
+    /// Kubernetes' own kinds.
+    pub fn built_in() -> impl Iterator<Item = Self> + Clone {
+        Self::ALL.into_iter().filter(|kind| kind.is_built_in())
+    }
+
+    /// One of Kubernetes' own by its name alone, for where the group is not known. Operators share names like `Cluster`.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        Self::built_in().find(|kind| kind.name() == name)
+    }
+
+    /// As [`Self::of`]; or else the built-in kind of that name, which another group's is taken to be like.
+    pub fn like(key: &ObjectKey) -> Option<Self> {
+        Self::named(&key.kind).or_else(|| Self::of(key))
     }
 
     /// As kubectl spells kinds: in any case, singular, plural or short, with or without the group.
     pub fn spelt(word: &str) -> Option<Self> {
-        let word = word.split('.').next().unwrap_or_default().to_lowercase();
+        let word = word.to_lowercase();
+        let (word, group) = word.split_once('.').unwrap_or((word.as_str(), ""));
         let is_meant = |kind: &Self| {
-            let singular = word.strip_suffix('s').unwrap_or(&word);
-            kind.entry().short_name == Some(&word) || kind.name().eq_ignore_ascii_case(singular)
+            let is_named = matches!(word.strip_prefix(&kind.name().to_lowercase()), Some("" | "s" | "es"));
+            (is_named || kind.short_name() == Some(word))
+                && (kind.is_built_in() || group.is_empty() || group.ends_with(kind.group()))
         };
         Self::ALL.into_iter().find(is_meant)
     }
@@ -82,6 +95,34 @@ impl Kind {
 
     pub fn key(self, namespace: &str, name: &str) -> ObjectKey {
         ObjectKey::new(self.qualified(), namespace, name)
+    }
+
+    pub const fn operator(self) -> Option<&'static Operator> {
+        self.entry().operator.as_ref()
+    }
+
+    #[inline]
+    pub const fn is_built_in(self) -> bool {
+        self.operator().is_none()
+    }
+
+    /// Whether its pods' template is written in it. Otherwise its operator composes that.
+    pub const fn has_template(self) -> bool {
+        match self.operator() {
+            Some(operator) => operator.has_template,
+            None => true,
+        }
+    }
+
+    /// Whether its pods belong to the workloads that its operator makes of it.
+    #[inline]
+    pub const fn delegates(self) -> bool {
+        matches!(self.scale(), Scale::Delegated)
+    }
+
+    /// The label by which its pods tell their revision; a Deployment's, for a kind that has none.
+    pub fn hash_label(self) -> &'static str {
+        self.revisions().map_or(TEMPLATE_HASH_LABEL, |revisions| revisions.pod_label)
     }
 
     /// Where it keeps its pods' `metadata` and `spec`.

@@ -8,6 +8,7 @@ mod entry;
 mod health;
 mod kind;
 mod kinds;
+mod operator;
 mod progress;
 mod revisions;
 mod rollout;
@@ -19,7 +20,10 @@ pub use entry::{Ending, PodNames, Replacement, Scale};
 pub use health::{Health, patience_on_unreachable_node};
 pub use kind::pods_and_owners;
 pub use kinds::Kind;
+pub use operator::{DEFAULT_IMAGE, Operator, SETTINGS_ANNOTATION, carry_over};
 pub use progress::Progress;
-pub use revisions::{CONTROLLER_REVISION, REVISION_HASH_LABEL, Revision, Revisions, TEMPLATE_HASH_LABEL};
+pub use revisions::{
+    CONTROLLER_REVISION, REVISION_HASH_LABEL, ROLLOUT_HASH_LABEL, Revision, Revisions, TEMPLATE_HASH_LABEL,
+};
 pub use rollout::{Rollout, STUCK_AFTER_SECONDS, Stuck};
 pub use trouble::{Trouble, TroubleKind};

@@ -7,6 +7,7 @@ use crate::{FieldPath, Name, Uid};
 
 pub const CONTROLLER_REVISION: &str = "ControllerRevision.apps";
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
+pub const ROLLOUT_HASH_LABEL: &str = "rollouts-pod-template-hash";
 pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -12,6 +12,9 @@ use crate::api::{ExplainedCondition, Pod, Time, Workload};
 /// How long a rollout may stand still before it is called stuck: a Deployment's default deadline.
 pub const STUCK_AFTER_SECONDS: i64 = 600;
 
+/// The reasons for not progressing after which a controller tries no more. The last two are a Rollout's.
+const GIVEN_UP: [&str; 3] = ["ProgressDeadlineExceeded", "RolloutAborted", "InvalidSpec"];
+
 /// A workload as the cluster has it.
 #[derive(Debug, Clone, Copy)]
 pub struct Rollout<'a> {
@@ -44,6 +47,11 @@ impl<'a> Rollout<'a> {
             return ending == Ending::Succeeded;
         }
         let status = &self.workload.status;
+        if !self.kind.is_built_in() {
+            // One that waits has got as far as it can by itself, whatever mix of pods that is.
+            let has_pods = pods.ready >= if status.waits_for.is_some() { pods.active } else { pods.wanted };
+            return status.is_settled && has_pods && !self.is_status_stale();
+        }
         let is_confirmed = status.observed_generation.is_some() && status.available_replicas >= pods.wanted;
         // A kind that runs once counts no available pods, and need not say which generation it has seen.
         (is_confirmed || self.kind.runs_once()) && !self.is_status_stale() && self.kind.is_complete(pods)
@@ -70,7 +78,7 @@ impl<'a> Rollout<'a> {
     /// Whether its controller says that it has failed.
     pub fn has_given_up(&self) -> bool {
         self.kind.ending(self.workload) == Some(Ending::Failed)
-            || self.stall().is_some_and(|stall| stall.reason == "ProgressDeadlineExceeded")
+            || self.stall().is_some_and(|stall| GIVEN_UP.contains(&stall.reason.as_str()))
     }
 
     /// Its controller complains, or it has no deadline of its own and an unready pod has long held it between

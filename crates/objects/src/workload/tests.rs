@@ -26,12 +26,13 @@ fn a_kind_is_known_by_its_group_and_name() {
     for kind in Kind::ALL {
         assert_eq!(key::qualify(kind.name(), kind.group()), kind.qualified());
         assert_eq!(Kind::of(&kind.key("shop", "api")), Some(kind));
-        assert_eq!(Kind::named(kind.name()), Some(kind));
+        assert_eq!(Kind::named(kind.name()), kind.is_built_in().then_some(kind));
         assert_eq!(Kind::spelt(&format!("{}s.{}", kind.name().to_lowercase(), kind.group())), Some(kind));
     }
     for other in ["StatefulSet.apps.kruise.io", "Job.batch.volcano.sh", "Deployment", "Service"] {
         assert_eq!(Kind::of(&ObjectKey::new(other, "shop", "api")), None, "{other}");
     }
+    assert_eq!(["cluster", "clusters.cluster.x-k8s.io"].map(Kind::spelt), [Some(Kind::PostgresCluster), None]);
     assert_eq!(["sts", "DS", "s", ""].map(Kind::spelt), [Some(Kind::StatefulSet), Some(Kind::DaemonSet), None, None]);
 }
 
@@ -41,7 +42,7 @@ fn every_kind_is_read_into_one_shape_and_errors_name_its_own_fields() {
         let path = kind.template_path().to_string();
         path.rsplit('.').filter(|key| !key.is_empty()).fold(template, |below, key| json!({key: below}))
     };
-    for kind in Kind::ALL {
+    for kind in Kind::ALL.into_iter().filter(|kind| kind.has_template()) {
         let template = json!({"spec": {"containers": [{"image": "api:v2"}]}});
         let good = object(kind, template.clone());
         assert_eq!(kind.template(&good), &template);

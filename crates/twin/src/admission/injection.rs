@@ -17,7 +17,8 @@ pub struct Injection {
 }
 
 /// The start of each label that a controller, rather than a webhook, adds.
-const CONTROLLER_LABELS: [&str; 8] = [
+const CONTROLLER_LABELS: [&str; 9] = [
+    "rollouts-pod-template-hash",
     "pod-template-",
     "controller-revision-hash",
     "statefulset.kubernetes.io/",

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use objects::api::{Labels, Operator, Pod, PodSpec, Port, Requirement, Workload};
-use objects::workload::{Kind, Replacement, TEMPLATE_HASH_LABEL};
-use objects::{Name, ObjectKey, Snapshot, name};
+use objects::workload::{Kind, Replacement};
+use objects::{Name, ObjectKey, Snapshot};
 use rustc_hash::FxHashMap;
 
 use super::demand::Demand;
@@ -43,7 +43,7 @@ impl Class {
             spec.volumes.iter().filter_map(|v| Some(v.persistent_volume_claim?.claim_name)).collect();
         claims.sort();
         claims.dedup();
-        let kind = controller.and_then(|maker| Kind::named(&maker.kind));
+        let kind = controller.and_then(|maker| Kind::like(&maker));
         let is_static = controller.is_some_and(|maker| maker.kind == "Node");
         let replacement = match kind {
             Some(kind) => kind.replacement(),
@@ -97,6 +97,12 @@ impl Class {
         class
     }
 
+    /// The name of its one pod, where its controller numbers them.
+    pub fn pod_name(&self) -> Option<Name> {
+        let labels = ["statefulset.kubernetes.io/pod-name", "cnpg.io/instanceName", "strimzi.io/pod-name"];
+        labels.into_iter().find_map(|label| self.labels.find(label))
+    }
+
     pub fn has_inline_disk(&self) -> bool {
         self.spec.volumes.iter().any(|v| v.gce_disk.or(v.aws_disk).or(v.iscsi).or(v.rbd).is_some())
     }
@@ -105,10 +111,14 @@ impl Class {
 fn owner_of_replica_set(set: ObjectKey, pod: &Pod, snapshot: &Snapshot) -> ObjectKey {
     match snapshot.get(&set) {
         Some(stored) => stored.metadata.controller.map_or(set, |owner| owner.key(set.namespace)),
-        // Without the ReplicaSet, its name still gives away its Deployment's.
-        None => (pod.metadata.labels.find(TEMPLATE_HASH_LABEL))
-            .and_then(|hash| set.name.strip_suffix(hash.as_str())?.strip_suffix('-').map(name))
-            .map_or(set, |deployment| ObjectKey { kind: name(Kind::Deployment.name()), name: deployment, ..set }),
+        // Without the ReplicaSet, its name still gives away its owner's.
+        None => {
+            let owner = |kind: Kind| {
+                let hash = pod.metadata.labels.find(kind.hash_label())?;
+                Some(kind.key(&set.namespace, set.name.strip_suffix(hash.as_str())?.strip_suffix('-')?))
+            };
+            owner(Kind::Deployment).or_else(|| owner(Kind::Rollout)).unwrap_or(set)
+        }
     }
 }
 

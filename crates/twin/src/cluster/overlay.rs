@@ -122,7 +122,7 @@ impl<'a> Overlay<'a> {
             return pod.metadata.name.clone();
         }
         let class = self.class(class);
-        match class.labels.find("statefulset.kubernetes.io/pod-name") {
+        match class.pod_name() {
             Some(numbered) => numbered.as_str().into(),
             None if class.controller.is_none() => class.owner.name.as_str().into(),
             None if id == PodId::PHANTOM => format!("{}-(new)", class.owner.name).into(),

@@ -131,9 +131,12 @@ impl<'a> Store<'a> {
         struct Scale {
             replicas: Option<u32>,
         }
-        if Kind::of(workload).is_some_and(Kind::has_replicas)
-            && let Some(Scaled { spec }) = self.get(workload)
-        {
+        let scaled = match Kind::of(workload).filter(|kind| kind.has_replicas()) {
+            Some(kind) if kind.has_template() => self.get(workload),
+            Some(kind) => self.value(workload).and_then(|object| kind.view(&object).ok()),
+            None => None,
+        };
+        if let Some(Scaled { spec }) = scaled {
             return spec.replicas.unwrap_or(1);
         }
         self.cluster.live_pods_of(workload).filter(|(_, pod)| !pod.is_terminating()).count() as u32
@@ -173,6 +176,11 @@ impl<'a> Store<'a> {
 
     pub fn is_edited(&self, key: &ObjectKey) -> bool {
         self.edited.contains_key(key)
+    }
+
+    /// The objects that the change writes.
+    pub fn written(&self) -> impl Iterator<Item = &'a Value> {
+        self.edited.values().flatten().copied()
     }
 
     pub fn edits_kind(&self, kind: &str) -> bool {

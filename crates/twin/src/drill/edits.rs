@@ -21,18 +21,23 @@ pub fn budgets(store: &Store<'_>, before: &Scenario) -> Vec<Family> {
         .filter_map(|blocker| if let [budget] = blocker.budgets[..] { Some((budget, blocker.pod)) } else { None });
     let mut blocking: Vec<_> = single.collect();
     blocking.dedup_by_key(|(budget, _)| *budget);
-    let families = |(budget, pod): (ObjectKey, ObjectKey)| {
-        let fields = vec![
-            (FieldPath::dotted("spec.minAvailable"), Value::Null),
-            (FieldPath::dotted("spec.maxUnavailable"), 1.into()),
-        ];
-        let cost = Some("one of its pods can then be down during a drain".to_owned());
-        let id = store.cluster.pod_named(&pod.namespace, &pod.name);
-        [
-            Vec::from_iter(id.and_then(|id| one_more_replica(store, store.cluster.class_of(id).owner))),
-            vec![remedy("loosen-budget", format!("set {budget} to maxUnavailable: 1"), cost, budget, fields)],
-        ]
-    };
+    let families =
+        |(budget, pod): (ObjectKey, ObjectKey)| {
+            let fields = vec![
+                (FieldPath::dotted("spec.minAvailable"), Value::Null),
+                (FieldPath::dotted("spec.maxUnavailable"), 1.into()),
+            ];
+            let cost = Some("one of its pods can then be down during a drain".to_owned());
+            // An operator would put its own budget back.
+            let is_free = store.metadata(&budget).is_none_or(|metadata| metadata.controller.is_none());
+            let id = store.cluster.pod_named(&pod.namespace, &pod.name);
+            [
+                Vec::from_iter(id.and_then(|id| one_more_replica(store, store.cluster.class_of(id).owner))),
+                Vec::from_iter(is_free.then(|| {
+                    remedy("loosen-budget", format!("set {budget} to maxUnavailable: 1"), cost, budget, fields)
+                })),
+            ]
+        };
     blocking.into_iter().take(MOST_WORKLOADS).flat_map(families).collect()
 }
 
@@ -48,7 +53,9 @@ fn one_more_replica(store: &Store<'_>, key: ObjectKey) -> Option<Remedy> {
 }
 
 pub fn for_workload(store: &Store<'_>, script: &Script, impact: &Impact) -> Vec<Family> {
-    let Some(object) = Kind::of(&impact.key).filter(|kind| !kind.is_bare_pod()).and_then(|_| store.value(&impact.key))
+    let Some(object) = Kind::of(&impact.key)
+        .filter(|kind| !kind.is_bare_pod() && kind.has_template())
+        .and_then(|_| store.value(&impact.key))
     else {
         return Vec::new();
     };
@@ -88,8 +95,8 @@ fn spread_out(key: ObjectKey, object: &Value, topology: &str) -> Option<Remedy> 
         "maxSkew": 1, "topologyKey": topology, "whenUnsatisfiable": "DoNotSchedule", "nodeTaintsPolicy": "Honor",
         "labelSelector": object["spec"].get("selector")?,
     });
-    if Kind::of(&key).is_some_and(Kind::has_sets) {
-        added["matchLabelKeys"] = json!(["pod-template-hash"]);
+    if let Some(kind) = Kind::of(&key).filter(|kind| kind.has_sets()) {
+        added["matchLabelKeys"] = json!([kind.hash_label()]);
     }
     constraints.push(added);
     let summary = format!("spread {key} over {}", if topology == HOSTNAME_LABEL { "nodes" } else { "zones" });

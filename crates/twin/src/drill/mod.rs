@@ -53,11 +53,15 @@ pub fn drill(
         return Err(format!("a drill needs every node and every pod, and they could not all be read; {advice}"));
     }
     let effort = Effort { wants_endings: false, ..Effort::FULL }.shown(progress, "Simulating the rollout");
+    let lowered = crate::lowering::lower(&twin.cluster, change);
+    let change = &*lowered.change;
     let mut drill = Drill::default();
     let mut grown = None;
     if !change.steps.is_empty() {
         let examined = growth::examine(Question::new(twin, change, effort), &options.config);
-        drill.change_verdict = Some(examined.plan.verdict);
+        let floor =
+            if lowered.unknown.is_empty() { crate::plan::Verdict::Lands } else { crate::plan::Verdict::Unknown };
+        drill.change_verdict = Some(examined.plan.verdict.max(floor));
         grown = (!examined.added.is_empty()).then(|| twin.with_added(examined.added));
     }
     let twin = grown.as_ref().unwrap_or(twin);

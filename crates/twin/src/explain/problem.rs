@@ -55,6 +55,11 @@ pub fn problem(run: &mut Run<'_>, id: WorkloadId, cause: Cause) -> Option<Proble
         (_, pod) => unready(run, id, pod?),
     };
     root_fields(&sim.workloads[id].key, &mut obstacles);
+    if cause != Cause::NotApplied
+        && let Some(message) = sim.workloads[id].controller.position(run.pods(id))
+    {
+        obstacles.push(Obstacle { message, ..Obstacle::default() });
+    }
     Some(Problem { cause, pods: count, message, obstacles, origin: Origin::Introduced })
 }
 

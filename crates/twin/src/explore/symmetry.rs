@@ -136,7 +136,8 @@ impl Symmetry {
             }
             // A drill also asks how good the worst moment can be.
             let fewest = if run.sim.outage.is_calm() { 0 } else { set.fewest };
-            sets = hash((sets, set.lifetime, &set.sizes, set.unseen, fewest, sum(set.owed.iter().map(hash))));
+            sets =
+                hash((sets, set.lifetime, &set.sizes, set.stage, set.unseen, fewest, sum(set.owed.iter().map(hash))));
         }
         pods.sort_unstable_by_key(|(place, _)| *place);
         let nodes = pods

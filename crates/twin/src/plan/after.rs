@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use objects::api::{Meta, OwnerReference, Phase, Pod};
+use objects::apply::json::map_at;
 use objects::change::Change;
 use objects::config::Config;
 use objects::workload::Kind;
@@ -99,8 +100,10 @@ fn write_replica_sets(run: &Run<'_>, objects: &mut Objects) {
     let overlay = run.sim.overlay;
     let snapshot = &overlay.cluster.snapshot;
     for (workload, pods) in run.sim.workloads.iter().zip(&run.state.sets) {
-        let has_sets = Kind::of(&workload.key).is_some_and(Kind::has_sets);
-        let Some(deployment) = has_sets.then(|| overlay.store().value(&workload.key)).flatten() else { continue };
+        let Some(label) = Kind::of(&workload.key).filter(|kind| kind.has_sets()).map(Kind::hash_label) else {
+            continue;
+        };
+        let Some(deployment) = overlay.store().value(&workload.key) else { continue };
         for (revision, size) in workload.revisions.iter().zip(&pods.sizes) {
             let Some((class, key)) =
                 revision.class.map(|class| overlay.class(class)).and_then(|class| Some((class, class.controller?)))
@@ -108,12 +111,12 @@ fn write_replica_sets(run: &Run<'_>, objects: &mut Objects) {
                 continue;
             };
             let mut set = snapshot.get(&key).map(|stored| stored.value()).unwrap_or_else(|| {
-                let hash = class.labels.find("pod-template-hash").unwrap_or_default();
+                let hash = class.labels.find(label).unwrap_or_default();
                 let mut selector = deployment["spec"]["selector"].clone();
-                selector["matchLabels"]["pod-template-hash"] = hash.as_str().into();
-                let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": workload.key.name, "controller": true});
+                map_at(&mut selector, &["matchLabels"]).insert(label.to_owned(), hash.as_str().into());
+                let owner = json!({"apiVersion": format!("{}/v1", workload.key.group), "kind": workload.key.kind, "name": workload.key.name, "controller": true});
                 let metadata = json!({
-                    "name": key.name, "namespace": key.namespace, "labels": {"pod-template-hash": hash},
+                    "name": key.name, "namespace": key.namespace, "labels": {label: hash},
                     "ownerReferences": [owner], "creationTimestamp": snapshot.header.taken,
                 });
                 json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": {"selector": selector, "template": deployment["spec"]["template"]}})

@@ -9,6 +9,7 @@ pub(crate) mod examine;
 pub(crate) mod growth;
 pub(crate) mod neighbours;
 mod notes;
+mod raising;
 mod remedies;
 mod row;
 pub(crate) mod setting;
@@ -26,6 +27,7 @@ use objects::config::Config;
 pub use answer::*;
 
 use crate::explore::Effort;
+use crate::lowering::lower;
 use crate::progress::Progress;
 use crate::twin::Twin;
 use setting::Question;
@@ -47,16 +49,18 @@ pub fn plan(twin: &Twin, change: &Change, options: &Options) -> Plan {
 }
 
 pub fn plan_with_progress(twin: &Twin, change: &Change, options: &Options, progress: &Progress) -> Plan {
-    let question = Question::new(twin, change, Effort::FULL.shown(progress, "Simulating the rollout"));
+    let lowered = lower(&twin.cluster, change);
+    let question = Question::new(twin, &lowered.change, Effort::FULL.shown(progress, "Simulating the rollout"));
     let mut examined = growth::examine(question, &options.config);
     if options.remedies {
         remedies::attach(question, &options.config, &mut examined.plan, &examined.leads);
     }
+    raising::raise(&twin.cluster, &lowered, &mut examined.plan);
     examined.plan
 }
 
 /// The cluster once the change has settled, in a run where it lands if there is one.
 pub fn snapshot_after(twin: &Twin, change: &Change, options: &Options) -> Snapshot {
     let effort = Effort { search: 0, samples: Effort::FULL.samples / 8, ..Effort::FULL };
-    after::settle(Question::new(twin, change, effort), &options.config)
+    after::settle(Question::new(twin, &lower(&twin.cluster, change).change, effort), &options.config)
 }

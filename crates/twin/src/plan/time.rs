@@ -34,8 +34,10 @@ pub fn measure(change: &Change, outcome: &mut Outcome<'_>) -> Vec<Note> {
     let stop = edit.before.as_ref().map_or(0, |before| kubelet::seconds_to_stop(&spec(before)));
     let parts =
         [(rounds.starts, start), (rounds.settlings, seconds("minReadySeconds").unwrap_or(0)), (rounds.stops, stop)];
-    row.at_least_seconds =
-        parts.into_iter().map(|(times, each)| times.saturating_mul(each)).fold(0, u32::saturating_add);
+    row.at_least_seconds = parts
+        .into_iter()
+        .map(|(times, each)| times.saturating_mul(each))
+        .fold(workload.controller.pause_seconds(), u32::saturating_add);
 
     let mut notes = Vec::new();
     // A Deployment that is only scaled has no deadline. Any pod that gets ready, or begins to stop, is progress.

@@ -149,6 +149,9 @@ fn strategies(key: ObjectKey, object: &Value, stall: &Stall<'_>) -> Family {
     let Some((kind, field)) = Kind::of(&key).and_then(|kind| Some((kind, kind.strategy_field()?))) else {
         return Vec::new();
     };
+    if kind == Kind::Rollout {
+        return if stall.has_pods { canary_limits(key, &object["spec"][field]["canary"]) } else { Vec::new() };
+    }
     let options = if kind.has_sets() {
         let surge = Some(&object["spec"][field]["rollingUpdate"]["maxSurge"]).filter(|surge| !surge.is_null());
         let one_less = ("set maxUnavailable to 1", rolling(surge.cloned().unwrap_or("25%".into()), 1));
@@ -170,6 +173,16 @@ fn strategies(key: ObjectKey, object: &Value, stall: &Stall<'_>) -> Family {
         .collect()
 }
 
+/// Only a canary with no traffic routing has limits.
+fn canary_limits(key: ObjectKey, canary: &Value) -> Family {
+    if !canary.is_object() || !canary["trafficRouting"].is_null() || canary["maxSurge"] == 0 {
+        return Vec::new();
+    }
+    let limit = |field: &str, pods: u32| (FieldPath::dotted("spec.strategy.canary").key(field), Value::from(pods));
+    let fields = vec![limit("maxSurge", 0), limit("maxUnavailable", 1)];
+    vec![remedy("strategy", "set maxSurge to 0 and maxUnavailable to 1", None, key, fields)]
+}
+
 /// Has the rules count only the pods of their own revision.
 fn by_revision(key: ObjectKey, object: &Value, spreads: &[usize], repulsions: &[usize]) -> Family {
     let spreads = spreads.iter().map(|at| pod_field(&key, "topologySpreadConstraints").index(*at));
@@ -178,12 +191,13 @@ fn by_revision(key: ObjectKey, object: &Value, spreads: &[usize], repulsions: &[
     let unset = rules
         .map(|rule| rule.key("matchLabelKeys"))
         .filter(|field| Kind::of(&key).is_some_and(Kind::has_sets) && field.get(object).is_none());
-    let fields: Vec<_> = unset.map(|field| (field, json!(["pod-template-hash"]))).collect();
+    let label = Kind::of(&key).unwrap_or(Kind::Deployment).hash_label();
+    let fields: Vec<_> = unset.map(|field| (field, json!([label]))).collect();
     let cost =
         (!repulsions.is_empty()).then(|| "an old pod and a new one can share a node during a rollout".to_owned());
     Vec::from_iter(
         (!fields.is_empty()).then(|| {
-            remedy("match-label-keys", "add matchLabelKeys: [pod-template-hash] to the rule", cost, key, fields)
+            remedy("match-label-keys", format!("add matchLabelKeys: [{label}] to the rule"), cost, key, fields)
         }),
     )
 }

@@ -39,7 +39,7 @@ impl<'a> Order<'a> {
     }
 }
 
-/// Why outdated pods stay: a note's id and its words.
+/// Why outdated pods stay, or what else to know of how they go: a note's id and its words.
 pub type Holdback = (&'static str, String);
 
 pub struct Built {

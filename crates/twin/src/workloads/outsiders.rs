@@ -14,6 +14,7 @@ use super::replica::{PodState, Replica};
 use super::workload::{Revision, Workload};
 use crate::admission::quota;
 use crate::cluster::{Cluster, Overlay, PodId, Store};
+use crate::lowering;
 
 /// The workloads that are not at rest and not among `named`, with the bystanders last. Past `most`, their controllers
 /// are left out and only their pods move.
@@ -36,7 +37,7 @@ pub fn outsiders(
     let mut built = named.clone();
     let has_controller = |key: &&ObjectKey| Kind::of(key).is_some_and(Kind::keeps_running);
     for &key in unsettled.difference(named).filter(has_controller).take(most) {
-        let Some(live) = overlay.store().value(&key) else { continue };
+        let Some(live) = lowering::with_template(overlay.store(), &key) else { continue };
         match build(overlay, Order { deleted_pods, ..Order::new(key, Some(&live), &live) }, &mut allowance) {
             Ok(outsider) => {
                 built.insert(key);

@@ -35,6 +35,8 @@ pub struct PodSet {
     pub lifetime: Lifetime,
     /// The replicas that each ReplicaSet is set to.
     pub sizes: Sizes,
+    /// How many stages a Rollout has been through.
+    pub stage: u32,
     /// How many of its ready pods a Deployment has not counted yet, which stands for how slowly they start.
     pub unseen: u32,
     /// The pods that are to be created whatever its controller says, each with how many.

@@ -167,6 +167,16 @@ pub trait Controller: Debug + Send + Sync {
         Rounds::new(u32::from(!self.arrivals(workload).is_empty()), 0)
     }
 
+    /// How long it stands still on purpose, in all.
+    fn pause_seconds(&self) -> u32 {
+        0
+    }
+
+    /// For one that goes in steps: which it has got to, as a sentence.
+    fn position(&self, _pods: &PodSet) -> Option<String> {
+        None
+    }
+
     /// Why a pod that never finishes terminating holds it up, if one does.
     fn waits_for_exit(&self) -> Option<&'static str> {
         None

@@ -50,12 +50,16 @@ impl Intended {
         let key = key_in(object, record);
         let kind = Kind::of(&key)?;
         let template = kind.template(object);
+        let mut images = image::of_pod_spec(&template["spec"]);
+        if kind == Kind::PostgresCluster {
+            images.extend(object["spec"]["imageName"].as_str().map(|image| ("postgres".to_owned(), image.to_owned())));
+        }
         (!kind.is_scheduled() && !key.name.is_empty()).then(|| Self {
             key,
             kind,
             template: template.clone(),
             replicas: object["spec"]["replicas"].as_u64(),
-            images: image::of_pod_spec(&template["spec"]),
+            images,
             is_hook,
         })
     }

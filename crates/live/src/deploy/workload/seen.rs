@@ -30,6 +30,8 @@ pub struct Seen {
     pub gave_up: bool,
     /// Reloader restarts its pods when their configuration changes, which no plan foresees.
     pub is_reloaded: bool,
+    /// For an operator's resource: why its being complete does not show that the change has landed.
+    pub caveat: Option<&'static str>,
     /// What its controller says is wrong, and since when.
     pub complaint: Option<(String, Option<Timestamp>)>,
     pub pods: Vec<Pod>,
@@ -79,7 +81,15 @@ struct Annotated {
 /// `None` when there is no such workload.
 pub fn read(client: &Client, key: &ObjectKey) -> Result<Option<Seen>, ApiError> {
     let Some(kind) = Kind::of(key) else { return Ok(None) };
-    let Some(object) = client.get(key)? else { return Ok(None) };
+    let object = match client.get(key) {
+        Ok(Some(object)) => object,
+        Ok(None) => return Ok(None),
+        // A role that was written for Kubernetes' own kinds.
+        Err(ApiError::Forbidden(_)) if !kind.is_built_in() => {
+            return Ok(Some(Seen { complete: true, caveat: Some("it may not be read"), ..Seen::default() }));
+        }
+        Err(error) => return Err(error),
+    };
     let malformed = |cause| ApiError::Malformed { path: key.to_string(), cause };
     let workload: Workload = kind.view(&object).map_err(malformed)?;
     let selector = workload.spec.selector.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -103,7 +113,10 @@ pub fn read(client: &Client, key: &ObjectKey) -> Result<Option<Seen>, ApiError> 
     let mut pods = Vec::new();
     for listed in &listed {
         let pod: api::Pod = api::view(listed).map_err(malformed)?;
-        if kind.is_bare_pod() || pod.metadata.controller.is_some_and(|owner| owners.contains(&owner.uid)) {
+        if kind.is_bare_pod()
+            || kind.delegates()
+            || pod.metadata.controller.is_some_and(|owner| owners.contains(&owner.uid))
+        {
             let hash = kind.revisions().and_then(|revisions| revisions.hash_of(&pod)).unwrap_or_default();
             pods.push(Pod {
                 revision: hash.into(),
@@ -116,6 +129,7 @@ pub fn read(client: &Client, key: &ObjectKey) -> Result<Option<Seen>, ApiError> 
     let Annotated { annotations } = api::view(&object["metadata"]).map_err(malformed)?;
     let is_reloaded = annotations.keys().any(|key| key.contains("reloader.stakater.com/"));
     let mut seen = Seen { is_reloaded, ..judge(rollout, revisions, pods) };
+    seen.complete &= has_seen_its_template(client, &object)?;
     seen.hide_credentials_of(&object);
     Ok(Some(seen))
 }
@@ -135,14 +149,45 @@ fn judge(rollout: Rollout<'_>, revisions: Vec<Revision>, pods: Vec<Pod>) -> Seen
     Seen {
         uid: workload.metadata.uid.to_string(),
         generation: workload.metadata.generation,
-        desired: progress.wanted,
+        desired: if kind == Kind::Kafka { progress.active } else { progress.wanted },
         serving,
         complete: rollout.is_complete(progress),
         finished: kind.ending(workload).is_some(),
         gave_up: rollout.has_given_up(),
         is_reloaded: false,
-        complaint: rollout.complaints().next().map(|said| (said.explained(), said.last_transition_time)),
+        caveat: caveat(rollout),
+        complaint: rollout
+            .complaints()
+            .next()
+            .map(|said| (said.explained(), said.last_transition_time))
+            .or_else(|| unheeded(rollout)),
         templates: revisions.into_iter().map(|revision| (revision.hash.into(), revision.template)).collect(),
         pods,
     }
+}
+
+/// A Rollout's own generation says nothing of a template that it only refers to.
+fn has_seen_its_template(client: &Client, object: &Value) -> Result<bool, ApiError> {
+    let operator = Kind::of_object(object).and_then(Kind::operator).filter(|operator| operator.has_template);
+    let Some(source) = operator.and_then(|operator| (operator.source)(object)) else { return Ok(true) };
+    let generation = client.get(&source)?.map(|source| source["metadata"]["generation"].to_string());
+    Ok(generation.is_none_or(|generation| object["status"]["workloadObservedGeneration"] == generation))
+}
+
+fn caveat(Rollout { kind, workload }: Rollout<'_>) -> Option<&'static str> {
+    match workload.status.waits_for {
+        Some(awaited) if awaited == "a person" => Some("it waits for a person, and what follows was not watched"),
+        Some(_) => Some("it waits for an analysis, and what follows was not watched"),
+        None => (kind == Kind::PostgresCluster)
+            .then_some("its status does not say whether a change other than of its image or instances has begun"),
+    }
+}
+
+/// For a resource whose operator has not looked at its present spec.
+fn unheeded(Rollout { kind, workload }: Rollout<'_>) -> Option<(String, Option<Timestamp>)> {
+    let (operator, status) = (kind.operator()?, &workload.status);
+    let is_unseen = status
+        .observed_generation
+        .map_or(!status.is_settled && kind != Kind::PostgresCluster, |seen| seen < workload.metadata.generation);
+    is_unseen.then(|| (format!("{} has not acted on it yet; it needs a ready pod for that", operator.name), None))
 }

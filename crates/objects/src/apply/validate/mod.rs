@@ -52,7 +52,7 @@ fn standing(object: &At<'_>, minor: u32) {
     if minor <= schema::minor() {
         enumerations(object, schema::root_of(object.value));
     }
-    if let Some(kind) = Kind::of(&key) {
+    if let Some(kind) = Kind::of(&key).filter(|kind| kind.is_built_in()) {
         return workload(object, kind, minor);
     }
     let spec = object.get("spec");
@@ -97,7 +97,7 @@ fn workload_name(name: &At<'_>, kind: Kind) {
 }
 
 fn name(name: &At<'_>, key: &ObjectKey, minor: u32) {
-    if let Some(kind) = Kind::of(key) {
+    if let Some(kind) = Kind::of(key).filter(|kind| kind.is_built_in()) {
         return workload_name(name, kind);
     }
     match key.qualified_kind().as_str() {

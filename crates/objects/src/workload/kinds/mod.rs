@@ -1,13 +1,17 @@
 //! The table of kinds.
 
+mod argo_rollout;
+mod cloud_native_pg;
 mod cron_job;
 mod daemon_set;
 mod deployment;
 mod job;
 mod pod;
+mod prometheus;
 mod replica_set;
 mod replication_controller;
 mod stateful_set;
+mod strimzi;
 
 use super::entry::Entry;
 
@@ -34,6 +38,14 @@ macro_rules! kinds {
 
 // An owner comes before what it makes.
 kinds! {
+    Rollout => argo_rollout::ENTRY,
+    Prometheus => prometheus::PROMETHEUS,
+    Alertmanager => prometheus::ALERTMANAGER,
+    ThanosRuler => prometheus::THANOS_RULER,
+    PostgresCluster => cloud_native_pg::ENTRY,
+    Kafka => strimzi::KAFKA,
+    KafkaNodePool => strimzi::NODE_POOL,
+    StrimziPodSet => strimzi::POD_SET,
     Deployment => deployment::ENTRY,
     StatefulSet => stateful_set::ENTRY,
     DaemonSet => daemon_set::ENTRY,

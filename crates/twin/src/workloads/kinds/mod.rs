@@ -2,8 +2,11 @@
 
 mod daemon_set;
 mod deployment;
+mod instances;
 mod job;
+mod owned_sets;
 mod replica_set;
+mod rollout;
 mod stateful_set;
 
 use objects::workload::Kind;
@@ -28,6 +31,11 @@ fn builder_of(key: &ObjectKey) -> Option<Build> {
         Kind::ReplicaSet | Kind::ReplicationController => replica_set::build,
         Kind::Job => job::build,
         Kind::Pod => job::build_bare_pod,
+        Kind::Rollout => rollout::build,
+        Kind::PostgresCluster => instances::build_postgres,
+        Kind::StrimziPodSet => instances::build_kafka,
+        // Each is lowered to workloads of other kinds.
+        Kind::Prometheus | Kind::Alertmanager | Kind::ThanosRuler | Kind::Kafka | Kind::KafkaNodePool => return None,
         // Applying it starts no pod.
         Kind::CronJob => return None,
     })
@@ -42,7 +50,11 @@ pub fn build(overlay: &mut Overlay<'_>, order: Order<'_>, allowance: &mut Allowa
     let of_kind = builder_of(&order.key).ok_or_else(|| format!("what a {} does", order.key.kind))?;
     let is_deleted = order.after.is_null();
     let has_spec = !is_deleted && !Kind::of(&order.key).is_some_and(Kind::is_bare_pod);
-    let object = if has_spec { api::view(order.after)? } else { api::Workload::default() };
+    let object = match Kind::of(&order.key) {
+        _ if !has_spec => api::Workload::default(),
+        Some(kind) if !kind.is_built_in() => kind.view(order.after)?,
+        _ => api::view(order.after)?,
+    };
     let present = overlay.cluster.pods_of(&order.key).len();
     allowance.after(present, object.spec.replicas.unwrap_or(0).into())?;
 

@@ -13,6 +13,7 @@ use objects::{Document, ObjectKey, Snapshot, apply};
 use serde_json::{Value, json};
 
 use crate::explore::Effort;
+use crate::lowering::lower;
 use crate::plan::after;
 use crate::plan::setting::Question;
 use crate::twin::Twin;
@@ -59,6 +60,7 @@ pub struct Case {
 
 struct Drawer {
     rng: Rng,
+    has_operators: bool,
     features: BTreeSet<Feature>,
 }
 
@@ -163,6 +165,13 @@ impl Drawer {
             return object("apps/v1", kind, name, spec);
         }
         spec["replicas"] = self.pick(&[1, 1, 1, 2, 2, 3]).into();
+        if kind == "Rollout" {
+            spec["strategy"] = self.steps();
+            return object("argoproj.io/v1alpha1", kind, name, spec);
+        }
+        if kind == "Cluster" {
+            return object("postgresql.cnpg.io/v1", kind, name, self.postgres(&spec, has_disk));
+        }
         if kind == "StatefulSet" {
             spec["podManagementPolicy"] = if is_parallel { "Parallel" } else { "OrderedReady" }.into();
             if has_disk {
@@ -179,8 +188,35 @@ impl Drawer {
         object("apps/v1", kind, name, spec)
     }
 
+    fn steps(&mut self) -> Value {
+        let steps: Vec<_> =
+            (0..self.rng.u8(..3)).map(|_| json!({"setWeight": self.pick(&[10, 50, 70, 100])})).collect();
+        let (surge, unavailable) = self.pick(&[(1, 0), (0, 1), (1, 1), (2, 0)]);
+        match self.rng.u8(..5) {
+            0 => json!({"blueGreen": {"previewReplicaCount": self.pick(&[1, 2])}}),
+            1 => {
+                json!({"canary": {"steps": steps, "trafficRouting": {"nginx": {}}, "dynamicStableScale": self.rng.bool()}})
+            }
+            _ => json!({"canary": {"steps": steps, "maxSurge": surge, "maxUnavailable": unavailable}}),
+        }
+    }
+
+    /// With the replicas and the pod of a Deployment's `spec`.
+    fn postgres(&mut self, like: &Value, has_disk: bool) -> Value {
+        let pod = &like["template"]["spec"];
+        let apart = self.pick(&["preferred", "required"]);
+        json!({
+        "instances": like["replicas"], "imageName": pod["containers"][0]["image"],
+        "resources": pod["containers"][0]["resources"], "priorityClassName": pod["priorityClassName"],
+        "affinity": {"nodeSelector": pod["nodeSelector"], "podAntiAffinityType": apart},
+        "storage": has_disk.then(|| json!({"size": "1Gi", "storageClass": "zonal"})),
+        })
+    }
+
     fn shape(&mut self) -> Shape {
-        let kind = if self.draws(Feature::DaemonSet, 7) {
+        let kind = if self.has_operators && !self.one_in(4) {
+            self.pick(&["Rollout", "Rollout", "Cluster"])
+        } else if self.draws(Feature::DaemonSet, 7) {
             "DaemonSet"
         } else {
             self.pick(&["Deployment", "Deployment", "StatefulSet"])
@@ -228,7 +264,16 @@ struct Shape {
 
 /// A cluster on which up to three workloads were installed, and a change to one or two of them.
 pub fn case(seed: u64) -> Case {
-    let mut drawer = Drawer { rng: Rng::with_seed(seed), features: BTreeSet::new() };
+    drawn(seed, false)
+}
+
+/// As [`case`], where most workloads are Rollouts and CloudNativePG's Clusters.
+pub fn case_with_operators(seed: u64) -> Case {
+    drawn(seed, true)
+}
+
+fn drawn(seed: u64, has_operators: bool) -> Case {
+    let mut drawer = Drawer { rng: Rng::with_seed(seed), has_operators, features: BTreeSet::new() };
     drawer.draws(Feature::Priorities, 3);
     let mut objects = drawer.surroundings();
     let taken = "2026-01-05T09:00:00Z".parse().ok();
@@ -252,7 +297,9 @@ pub fn case(seed: u64) -> Case {
     }
     let effort = Effort { search: 0, samples: 0, is_parallel: false, wants_endings: false, ..Effort::FULL };
     let change = Change::of(edits(&empty, &install));
-    let mut snapshot = after::settle(Question::new(&Twin::new(empty), &change, effort), &Config::default());
+    let bare = Twin::new(empty);
+    let mut snapshot =
+        after::settle(Question::new(&bare, &lower(&bare.cluster, &change).change, effort), &Config::default());
     // The pods that a later run makes would get these names again.
     for pod in &mut snapshot.pods {
         pod.metadata.name = pod.name().replace("(new ", "x").replace(')', "").into();
@@ -289,7 +336,9 @@ pub fn case(seed: u64) -> Case {
         objects.extend(written);
     }
     change.chain_steps();
-    Case { twin: Twin::new(Arc::new(snapshot)), change, features: drawer.features, objects }
+    let twin = Twin::new(Arc::new(snapshot));
+    let change = lower(&twin.cluster, &change).change.into_owned();
+    Case { twin, change, features: drawer.features, objects }
 }
 
 #[test]

@@ -215,7 +215,7 @@ impl Resource<'_> {
 /// Makes an edit between two lowered StatefulSets one of the live set, which has all that the operator really adds.
 fn onto_stateful_set(edit: &mut Edit, live: Option<Value>, is_unread: bool) {
     let (old, new) = (edit.before.take(), edit.after.take());
-    edit.before = live.or_else(|| old.as_ref().filter(|_| is_unread).map(normal));
+    edit.before = live.as_ref().or(old.as_ref().filter(|_| is_unread)).map(normal);
     let (Some(live), Some(new)) = (&edit.before, &new) else {
         edit.after = new.as_ref().map(normal);
         return;

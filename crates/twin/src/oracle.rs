@@ -131,14 +131,14 @@ fn compare(case: &Case) -> Result<Option<Tally>, String> {
 }
 
 /// Takes seeds in order until `wanted` cases are compared.
-fn agree_on(wanted: usize) {
+fn agree_on(wanted: usize, case: fn(u64) -> Case) {
     let mut all = Tally::default();
     let mut faults = Vec::new();
     let mut next = 0;
     while all.compared < wanted && faults.len() < 20 {
         let seeds = next..next + (wanted - all.compared).min(500) as u64;
         next = seeds.end;
-        let results: Vec<_> = seeds.into_par_iter().map(|seed| (seed, compare(&fixtures::case(seed)))).collect();
+        let results: Vec<_> = seeds.into_par_iter().map(|seed| (seed, compare(&case(seed)))).collect();
         for (seed, result) in results {
             match result {
                 Ok(tally) => all.add(tally.unwrap_or_default()),
@@ -148,7 +148,7 @@ fn agree_on(wanted: usize) {
     }
     println!("of {next} seeds: {all:?}");
     if let Some((seed, _)) = faults.first() {
-        let objects: Vec<_> = fixtures::case(*seed).objects.iter().map(ToString::to_string).collect();
+        let objects: Vec<_> = case(*seed).objects.iter().map(ToString::to_string).collect();
         let faults: Vec<_> = faults.iter().map(|(seed, fault)| format!("seed {seed}: {fault}")).collect();
         panic!("{}\nseed {seed} has:\n{}", faults.join("\n"), objects.join("\n"));
     }
@@ -177,11 +177,17 @@ impl Tally {
 
 #[test]
 fn proof_search_and_samples_agree_with_a_plain_search() {
-    agree_on(500);
+    agree_on(500, fixtures::case);
+}
+
+#[test]
+fn they_agree_on_operators_workloads_too() {
+    agree_on(300, fixtures::case_with_operators);
 }
 
 #[test]
 #[ignore = "a soak"]
 fn proof_search_and_samples_agree_with_a_plain_search_on_20_000_cases() {
-    agree_on(20_000);
+    agree_on(20_000, fixtures::case);
+    agree_on(5_000, fixtures::case_with_operators);
 }

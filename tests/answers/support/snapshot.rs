@@ -64,7 +64,10 @@ impl Snapshot {
                 let spec = json!({"replicas": nodes.len(), "selector": selector, "template": template});
                 let set = object("apps/v1", "ReplicaSet", &format!("{own}-old"), spec)
                     .with("/metadata/uid", format!("{own}-old"));
-                let set = owned_by(&set, &owner);
+                let mut set = owned_by(&set, &owner);
+                if kind == "Rollout" {
+                    set["metadata"]["labels"] = json!({label: "old"});
+                }
                 self.items.push(std::mem::replace(&mut owner, set));
             }
             "StatefulSet" => {

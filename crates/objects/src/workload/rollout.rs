@@ -49,7 +49,9 @@ impl<'a> Rollout<'a> {
         let status = &self.workload.status;
         if !self.kind.is_built_in() {
             // One that waits has got as far as it can by itself, whatever mix of pods that is.
-            let has_pods = pods.ready >= if status.waits_for.is_some() { pods.active } else { pods.wanted };
+            let has_pods = status.waits_for.is_some()
+// A Rollout keeps its old pods for a while.
+|| if self.kind.has_sets() { pods.ready >= pods.wanted } else { self.kind.is_complete(pods) };
             return status.is_settled && has_pods && !self.is_status_stale();
         }
         let is_confirmed = status.observed_generation.is_some() && status.available_replicas >= pods.wanted;

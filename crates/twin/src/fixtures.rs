@@ -166,7 +166,7 @@ impl Drawer {
         }
         spec["replicas"] = self.pick(&[1, 1, 1, 2, 2, 3]).into();
         if kind == "Rollout" {
-            spec["strategy"] = self.steps();
+            spec["strategy"] = self.steps(is_parallel);
             return object("argoproj.io/v1alpha1", kind, name, spec);
         }
         if kind == "Cluster" {
@@ -188,12 +188,12 @@ impl Drawer {
         object("apps/v1", kind, name, spec)
     }
 
-    fn steps(&mut self) -> Value {
+    fn steps(&mut self, is_blue_green: bool) -> Value {
         let steps: Vec<_> =
             (0..self.rng.u8(..3)).map(|_| json!({"setWeight": self.pick(&[10, 50, 70, 100])})).collect();
         let (surge, unavailable) = self.pick(&[(1, 0), (0, 1), (1, 1), (2, 0)]);
-        match self.rng.u8(..5) {
-            0 => json!({"blueGreen": {"previewReplicaCount": self.pick(&[1, 2])}}),
+        match self.rng.u8(..4) {
+            _ if is_blue_green => json!({"blueGreen": {"previewReplicaCount": self.pick(&[1, 2])}}),
             1 => {
                 json!({"canary": {"steps": steps, "trafficRouting": {"nginx": {}}, "dynamicStableScale": self.rng.bool()}})
             }

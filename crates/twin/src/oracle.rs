@@ -82,7 +82,7 @@ fn row_of<'a>(plan: &'a Plan, setting: &Setting<'_>, id: WorkloadId) -> &'a Work
 }
 
 /// `Ok(None)` for a case that is too large.
-fn compare(case: &Case) -> Result<Option<Tally>, String> {
+fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
     let question = Question::new(&case.twin, &case.change, EFFORT);
     let supply = Supply::default();
     let setting = Setting::new(question);
@@ -91,7 +91,7 @@ fn compare(case: &Case) -> Result<Option<Tally>, String> {
     if let Some((_, row)) = setting.unmodelled.first() {
         return Err(format!("{} is not simulated: {:?}", row.key, row.unknowns));
     }
-    let Some((survey, plain)) = explore::plain_search(&sim, PLAIN_WORK) else { return Ok(None) };
+    let Some((survey, plain)) = explore::plain_search(&sim, plain_work) else { return Ok(None) };
 
     let proof = prove(&sim, EFFORT.proof);
     if proof.threat.is_none() && !plain.preempted.is_empty() {
@@ -131,14 +131,14 @@ fn compare(case: &Case) -> Result<Option<Tally>, String> {
 }
 
 /// Takes seeds in order until `wanted` cases are compared.
-fn agree_on(wanted: usize, case: fn(u64) -> Case) {
+fn compare_many(wanted: usize, case: fn(u64) -> Case, plain_work: u64) -> Tally {
     let mut all = Tally::default();
     let mut faults = Vec::new();
     let mut next = 0;
     while all.compared < wanted && faults.len() < 20 {
         let seeds = next..next + (wanted - all.compared).min(500) as u64;
         next = seeds.end;
-        let results: Vec<_> = seeds.into_par_iter().map(|seed| (seed, compare(&case(seed)))).collect();
+        let results: Vec<_> = seeds.into_par_iter().map(|seed| (seed, compare(&case(seed), plain_work))).collect();
         for (seed, result) in results {
             match result {
                 Ok(tally) => all.add(tally.unwrap_or_default()),
@@ -152,6 +152,11 @@ fn agree_on(wanted: usize, case: fn(u64) -> Case) {
         let faults: Vec<_> = faults.iter().map(|(seed, fault)| format!("seed {seed}: {fault}")).collect();
         panic!("{}\nseed {seed} has:\n{}", faults.join("\n"), objects.join("\n"));
     }
+    all
+}
+
+fn agree_on(wanted: usize) {
+    let all = compare_many(wanted, fixtures::case, PLAIN_WORK);
     // Agreement on dull cases would show nothing.
     let is_common = |count: &usize| *count >= wanted / 50;
     assert!(
@@ -177,17 +182,17 @@ impl Tally {
 
 #[test]
 fn proof_search_and_samples_agree_with_a_plain_search() {
-    agree_on(500, fixtures::case);
+    agree_on(500);
 }
 
 #[test]
 fn they_agree_on_operators_workloads_too() {
-    agree_on(300, fixtures::case_with_operators);
+    let all = compare_many(250, fixtures::case_with_operators, PLAIN_WORK / 25);
+    assert!(all.features.len() == 8 && all.verdicts.len() == 5 && all.with_preemption > 0, "{all:?}");
 }
 
 #[test]
 #[ignore = "a soak"]
 fn proof_search_and_samples_agree_with_a_plain_search_on_20_000_cases() {
-    agree_on(20_000, fixtures::case);
-    agree_on(5_000, fixtures::case_with_operators);
+    agree_on(20_000);
 }

@@ -13,6 +13,7 @@ pub mod fit;
 #[cfg(test)]
 mod fixtures;
 mod kubelet;
+mod lowering;
 mod node_shape;
 #[cfg(test)]
 mod oracle;

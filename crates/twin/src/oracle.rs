@@ -82,7 +82,7 @@ fn row_of<'a>(plan: &'a Plan, setting: &Setting<'_>, id: WorkloadId) -> &'a Work
 }
 
 /// `Ok(None)` for a case that is too large.
-fn compare(case: &Case) -> Result<Option<Tally>, String> {
+fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
     let question = Question::new(&case.twin, &case.change, EFFORT);
     let supply = Supply::default();
     let setting = Setting::new(question);
@@ -91,7 +91,7 @@ fn compare(case: &Case) -> Result<Option<Tally>, String> {
     if let Some((_, row)) = setting.unmodelled.first() {
         return Err(format!("{} is not simulated: {:?}", row.key, row.unknowns));
     }
-    let Some((survey, plain)) = explore::plain_search(&sim, PLAIN_WORK) else { return Ok(None) };
+    let Some((survey, plain)) = explore::plain_search(&sim, plain_work) else { return Ok(None) };
 
     let proof = prove(&sim, EFFORT.proof);
     if proof.threat.is_none() && !plain.preempted.is_empty() {
@@ -131,14 +131,14 @@ fn compare(case: &Case) -> Result<Option<Tally>, String> {
 }
 
 /// Takes seeds in order until `wanted` cases are compared.
-fn agree_on(wanted: usize) {
+fn compare_many(wanted: usize, case: fn(u64) -> Case, plain_work: u64) -> Tally {
     let mut all = Tally::default();
     let mut faults = Vec::new();
     let mut next = 0;
     while all.compared < wanted && faults.len() < 20 {
         let seeds = next..next + (wanted - all.compared).min(500) as u64;
         next = seeds.end;
-        let results: Vec<_> = seeds.into_par_iter().map(|seed| (seed, compare(&fixtures::case(seed)))).collect();
+        let results: Vec<_> = seeds.into_par_iter().map(|seed| (seed, compare(&case(seed), plain_work))).collect();
         for (seed, result) in results {
             match result {
                 Ok(tally) => all.add(tally.unwrap_or_default()),
@@ -148,10 +148,15 @@ fn agree_on(wanted: usize) {
     }
     println!("of {next} seeds: {all:?}");
     if let Some((seed, _)) = faults.first() {
-        let objects: Vec<_> = fixtures::case(*seed).objects.iter().map(ToString::to_string).collect();
+        let objects: Vec<_> = case(*seed).objects.iter().map(ToString::to_string).collect();
         let faults: Vec<_> = faults.iter().map(|(seed, fault)| format!("seed {seed}: {fault}")).collect();
         panic!("{}\nseed {seed} has:\n{}", faults.join("\n"), objects.join("\n"));
     }
+    all
+}
+
+fn agree_on(wanted: usize) {
+    let all = compare_many(wanted, fixtures::case, PLAIN_WORK);
     // Agreement on dull cases would show nothing.
     let is_common = |count: &usize| *count >= wanted / 50;
     assert!(
@@ -178,6 +183,12 @@ impl Tally {
 #[test]
 fn proof_search_and_samples_agree_with_a_plain_search() {
     agree_on(500);
+}
+
+#[test]
+fn they_agree_on_operators_workloads_too() {
+    let all = compare_many(250, fixtures::case_with_operators, PLAIN_WORK / 25);
+    assert!(all.features.len() == 8 && all.verdicts.len() == 5 && all.with_preemption > 0, "{all:?}");
 }
 
 #[test]

@@ -27,11 +27,10 @@ pub fn budgets(store: &Store<'_>, before: &Scenario, most: usize) -> Vec<Family>
             (FieldPath::dotted("spec.maxUnavailable"), 1.into()),
         ];
         let cost = Some("one of its pods can then be down during a drain".to_owned());
-
-        [
-            Vec::from_iter(one_more_replica(store, blocker.owner)),
-            vec![remedy("loosen-budget", format!("set {budget} to maxUnavailable: 1"), cost, budget, fields)],
-        ]
+        let loosened = remedy("loosen-budget", format!("set {budget} to maxUnavailable: 1"), cost, budget, fields);
+        // An operator would put its own budget back.
+        let is_free = store.metadata(&budget).is_none_or(|metadata| metadata.controller.is_none());
+        [Vec::from_iter(one_more_replica(store, blocker.owner)), Vec::from_iter(is_free.then_some(loosened))]
     };
     blocking.take(most).flat_map(families).collect()
 }
@@ -58,7 +57,9 @@ pub fn for_gap(store: &Store<'_>, key: ObjectKey) -> Family {
 }
 
 pub fn for_workload(store: &Store<'_>, script: &Script, impact: &Impact) -> Vec<Family> {
-    let Some(object) = Kind::of(&impact.key).filter(|kind| !kind.is_bare_pod()).and_then(|_| store.value(&impact.key))
+    let Some(object) = Kind::of(&impact.key)
+        .filter(|kind| !kind.is_bare_pod() && kind.has_template())
+        .and_then(|_| store.value(&impact.key))
     else {
         return Vec::new();
     };
@@ -98,8 +99,8 @@ fn spread_out(key: ObjectKey, object: &Value, topology: &str) -> Option<Remedy> 
         "maxSkew": 1, "topologyKey": topology, "whenUnsatisfiable": "DoNotSchedule", "nodeTaintsPolicy": "Honor",
         "labelSelector": object["spec"].get("selector")?,
     });
-    if Kind::of(&key).is_some_and(Kind::has_sets) {
-        added["matchLabelKeys"] = json!(["pod-template-hash"]);
+    if let Some(kind) = Kind::of(&key).filter(|kind| kind.has_sets()) {
+        added["matchLabelKeys"] = json!([kind.hash_label()]);
     }
     constraints.push(added);
     let summary = format!("spread {key} over {}", if topology == HOSTNAME_LABEL { "nodes" } else { "zones" });

@@ -68,11 +68,15 @@ pub fn drill(
         }
     }
     let effort = Effort { wants_endings: false, ..Effort::FULL }.shown(progress, "Simulating the rollout");
+    let lowered = crate::lowering::lower(&twin.cluster, change);
+    let change = &*lowered.change;
     let mut drill = Drill::default();
     let mut grown = None;
     if !change.steps.is_empty() {
         let examined = growth::examine(Question::new(twin, change, effort), &options.config);
-        drill.change_verdict = Some(examined.plan.verdict);
+        let floor =
+            if lowered.unknown.is_empty() { Verdict::Lands } else { Verdict::Unknown };
+        drill.change_verdict = Some(examined.plan.verdict.max(floor));
         for row in examined.plan.workloads.iter().filter(|row| row.verdict >= Verdict::MayStall) {
             drill.change_stalls.extend(row.problems.iter().map(|problem| (row.key, problem.clone())));
         }

@@ -21,6 +21,7 @@ rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
   - apiGroups: [storage.k8s.io]
@@ -36,4 +37,4 @@ rules:
     verbs: [list]
   # Node autoscalers.
   - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get, list]}

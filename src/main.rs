@@ -9,6 +9,7 @@ mod helm_args;
 mod output;
 mod twin_args;
 mod values;
+mod version_args;
 
 use std::process::ExitCode;
 

@@ -75,7 +75,8 @@ pub fn predict(args: &ChangeArgs, cluster_args: &ClusterArgs, mut wanted: Wanted
     let cluster = cluster_args.open()?;
     let named = documents.iter().map(|document| ObjectKey::of(&document.value).namespace);
     wanted.fallback_namespaces.extend(named.filter(|namespace| !namespace.is_empty()).map(|name| name.to_string()));
-    let snapshot = cluster.load(&wanted)?;
+    let mut snapshot = cluster.load(&wanted)?;
+    args.version.apply(&mut snapshot);
     let mut prediction = output::spin("Working out the change", || {
         predict::kubectl(cluster.client(), &documents, cluster.default_namespace(), &flags, snapshot, args.options())
     })?;

@@ -19,6 +19,7 @@ use objects::{Document, Snapshot};
 use crate::cluster::{self, ClusterArgs};
 use crate::helm_args::HelmArgs;
 use crate::output;
+use crate::version_args::VersionArgs;
 pub use prune::PruneArgs;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -41,6 +42,8 @@ pub struct ChangeArgs {
     field_manager: Option<String>,
     #[arg(skip)]
     pub prune: PruneArgs,
+    #[arg(skip)]
+    pub version: VersionArgs,
     /// Keep the image tags that are running, for manifests whose tags a pipeline sets
     #[arg(long, help_heading = "Change")]
     live_images: bool,
@@ -133,7 +136,7 @@ impl ChangeArgs {
                 &manifests::read(self)?,
                 namespace,
                 &manifests::flags(self, false)?,
-                Snapshot::default(),
+                self.no_cluster(),
                 self.options(),
             )?,
         };
@@ -163,6 +166,12 @@ impl ChangeArgs {
             ensure!(is_plain, "--set and helm's other flags need RELEASE CHART");
         }
         Ok(())
+    }
+
+    fn no_cluster(&self) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        self.version.apply(&mut snapshot);
+        snapshot
     }
 
     fn options(&self) -> predict::Options {

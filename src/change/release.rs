@@ -8,7 +8,7 @@ use live::api::{ApiError, Client};
 use live::collect::Wanted;
 use live::helm::{Against, Capabilities, HelmError, Release, Upgrade};
 use live::predict::{self, Prediction};
-use objects::Snapshot;
+
 use objects::release::record::History;
 
 use super::ChangeArgs;
@@ -28,7 +28,8 @@ pub fn predict(
     let cluster = cluster_args.open_with(args.helm.program.overrides(&cluster_args.connection))?;
     let client = cluster.client();
     let upgrade = upgrade(args, client, name, chart, cluster.default_namespace())?;
-    let snapshot = cluster.load(&wanted)?;
+    let mut snapshot = cluster.load(&wanted)?;
+    args.version.apply(&mut snapshot);
     let history = match client.map(|client| upgrade.release.history(client)) {
         None => History::from_snapshot(&snapshot, &upgrade.release.namespace, name).map_err(|cause| anyhow!(cause))?,
         Some(Err(HelmError::Api(ApiError::Forbidden(_)))) => {
@@ -39,6 +40,11 @@ pub fn predict(
     };
     let deadline = Deadline::after(HELM_TIME);
     let examined = output::spin("Rendering the chart", || match client.zip(history.as_ref()) {
+        // helm's dry run would take the version from the cluster.
+        Some((client, history)) if args.version.is_given() => {
+            let capabilities = Capabilities::of_cluster(client)?.at(snapshot.header.version());
+            upgrade.examine(Against::Snapshot(&capabilities, Some(history)), &deadline)
+        }
         Some((client, history)) => upgrade.examine(Against::Cluster(client, history), &deadline),
         None => upgrade.examine(Against::Snapshot(&Capabilities::of_snapshot(&snapshot), history.as_ref()), &deadline),
     })?;
@@ -49,9 +55,9 @@ pub fn predict(
 
 pub fn predict_install(args: &ChangeArgs, name: &str, chart: &str, namespace: &str) -> anyhow::Result<Prediction> {
     let (upgrade, history) = (upgrade(args, None, name, chart, namespace)?, History::default());
-    let capabilities = Capabilities::of_snapshot(&Snapshot::default());
+    let capabilities = Capabilities::of_snapshot(&args.no_cluster());
     let examined = upgrade.examine(Against::Snapshot(&capabilities, Some(&history)), &Deadline::after(HELM_TIME))?;
-    Ok(predict::rendered(None, &examined, &upgrade.flags, Some(&history), Snapshot::default(), args.options())?)
+    Ok(predict::rendered(None, &examined, &upgrade.flags, Some(&history), args.no_cluster(), args.options())?)
 }
 
 fn upgrade(

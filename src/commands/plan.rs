@@ -19,6 +19,7 @@ use crate::exit::Exit;
 use crate::helm_args::WaitArgs;
 use crate::output::{self, SummaryArgs};
 use crate::twin_args::TwinArgs;
+use crate::version_args::VersionArgs;
 
 const HELM_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -64,6 +65,8 @@ pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
+    version: VersionArgs,
+    #[command(flatten)]
     twin: TwinArgs,
 }
 
@@ -83,6 +86,7 @@ pub fn failing_verdict() -> impl TypedValueParser<Value = Verdict> {
 
 pub fn run(mut args: Args) -> anyhow::Result<Exit> {
     args.change.prune = args.prune.clone();
+    args.change.version = args.version;
     ensure!(args.change.is_given(), "name the change to plan: -f PATH, -k DIR, or RELEASE CHART");
     let mut summary = args.summary.open()?;
     let options = Options { config: args.cluster.config()?, ..Options::default() };

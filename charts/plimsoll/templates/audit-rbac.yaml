@@ -30,10 +30,11 @@ rules:
       - serviceaccounts
       - services
     verbs: [list]
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get, list]}
   - {apiGroups: [apps], resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}

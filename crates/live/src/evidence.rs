@@ -12,8 +12,17 @@ use crate::helm::{Driver, HelmError, Release};
 
 /// The releases that have a failed or pending revision. An empty namespace is all of them.
 pub fn troubled_releases(client: &Client, namespace: &str) -> Result<Option<Vec<History>>, HelmError> {
+    releases_with(client, namespace, "failed,pending-install,pending-upgrade,pending-rollback")
+}
+
+/// Those, and the releases that are deployed.
+pub fn live_releases(client: &Client, namespace: &str) -> Result<Option<Vec<History>>, HelmError> {
+    releases_with(client, namespace, "deployed,failed,pending-install,pending-upgrade,pending-rollback")
+}
+
+fn releases_with(client: &Client, namespace: &str, statuses: &str) -> Result<Option<Vec<History>>, HelmError> {
     let driver = Driver::from_environment()?;
-    let labels = "owner=helm,status in (failed,pending-install,pending-upgrade,pending-rollback)";
+    let labels = &format!("owner=helm,status in ({statuses})");
     let Some(records) = unless_forbidden(client.list(driver.kind(), namespace, labels))? else { return Ok(None) };
     let release = |record: &Value| {
         Some((ObjectKey::of(record).namespace, record["metadata"]["labels"]["name"].as_str()?.to_owned()))

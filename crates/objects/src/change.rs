@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::config::KindSettings;
 use crate::source::Source;
 use crate::workload::Kind;
 use crate::{FieldPath, Location, ObjectKey};
@@ -32,6 +33,8 @@ pub struct Change {
     pub may_restart: BTreeSet<ObjectKey>,
     /// The Applications, Kustomizations and HelmReleases whose own objects the change accounts for.
     pub followed: BTreeSet<ObjectKey>,
+    /// Operators' resources that are simulated as `[[kind]]` describes them.
+    pub declared: BTreeMap<ObjectKey, KindSettings>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -105,6 +108,7 @@ impl Change {
         self.hashed.append(&mut other.hashed);
         self.may_restart.append(&mut other.may_restart);
         self.followed.append(&mut other.followed);
+        self.declared.append(&mut other.declared);
         if self.steps.len() == first { after.to_vec() } else { (first..self.steps.len()).collect() }
     }
 
@@ -230,4 +234,19 @@ pub enum Origin {
 pub struct NotChecked {
     pub check: String,
     pub reason: String,
+}
+
+impl NotChecked {
+    pub fn unreadable(key: &ObjectKey, cause: &str) -> Self {
+        Self {
+            check: key.to_string(),
+            reason: format!("it cannot be read: {}", crate::credentials::hide_in_text(cause)),
+        }
+    }
+
+    /// Adds those of `more` that the list lacks.
+    pub fn add_new(list: &mut Vec<Self>, more: impl Iterator<Item = Self>) {
+        let known: BTreeSet<_> = list.iter().cloned().collect();
+        list.extend(more.filter(|gap| !known.contains(gap)));
+    }
 }

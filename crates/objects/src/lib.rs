@@ -1,12 +1,14 @@
 //! YAML and JSON to API objects, the snapshot format, and what the API server does to an object that is applied.
 //! Knows nothing of the network or of scheduling.
 
+pub mod addons;
 pub mod api;
 pub mod apply;
 pub mod change;
 pub mod config;
 pub mod credentials;
 pub mod error;
+pub mod gates;
 mod intern;
 pub mod key;
 pub mod manifest;

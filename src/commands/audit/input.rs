@@ -15,6 +15,7 @@ use objects::{Document, Snapshot, apply, manifest};
 use super::{Args, files};
 use crate::change::Loaded;
 use crate::output;
+use crate::version_args::VersionArgs;
 
 /// What rules read beyond the twin's kinds, the volumes' and RBAC.
 const OTHER_KINDS: &[&str] = &["APIService.apiregistration.k8s.io"];
@@ -23,6 +24,7 @@ pub struct Input {
     pub options: Options,
     snapshot: Option<Arc<Snapshot>>,
     documents: Vec<Document>,
+    version: VersionArgs,
     /// For a chart.
     templates: Option<BTreeMap<String, Template>>,
 }
@@ -61,11 +63,11 @@ impl Input {
         let Loaded { snapshot, change, documents } = match (is_change, args.no_cluster) {
             (true, true) => args.change.load_without_cluster(args.cluster.namespace())?,
             (true, false) => args.change.load(&args.cluster, wanted)?,
-            (false, _) => Loaded {
-                snapshot: args.cluster.load_for_namespace(&wanted)?,
-                change: Default::default(),
-                documents: Vec::new(),
-            },
+            (false, _) => {
+                let mut snapshot = args.cluster.load_for_namespace(&wanted)?;
+                args.version.apply(Arc::make_mut(&mut snapshot));
+                Loaded { snapshot, change: Default::default(), documents: Vec::new() }
+            }
         };
         options.change = change;
         if !args.no_cluster
@@ -75,7 +77,13 @@ impl Input {
             read_secrets(args, client, &mut options)?;
         }
         let templates = args.change.release_and_chart().map(|(_, chart)| templates(Path::new(chart), &documents));
-        Ok(Self { options, snapshot: (!args.no_cluster).then_some(snapshot), documents, templates })
+        Ok(Self {
+            options,
+            snapshot: (!args.no_cluster).then_some(snapshot),
+            documents,
+            version: args.version,
+            templates,
+        })
     }
 
     pub fn catalog(&self) -> anyhow::Result<Catalog<'_>> {
@@ -110,8 +118,9 @@ impl Input {
                 None => documents.extend_from_slice(of_file),
             }
         }
-        self.options.change =
-            apply::kubectl(&documents, self.snapshot.as_deref().unwrap_or(&Snapshot::default()), &namespace);
+        let mut nothing = Snapshot::default();
+        self.version.apply(&mut nothing);
+        self.options.change = apply::kubectl(&documents, self.snapshot.as_deref().unwrap_or(&nothing), &namespace);
         self.documents = documents;
         Ok(())
     }
@@ -119,10 +128,11 @@ impl Input {
 
 fn read_secrets(args: &Args, client: &Client, options: &mut Options) -> anyhow::Result<()> {
     let own = client.target().namespace();
+    let releases = if args.version.is_given() { evidence::live_releases } else { evidence::troubled_releases };
     if args.change.is_helm() {
-        options.releases = evidence::troubled_releases(client, own)?;
+        options.releases = releases(client, own)?;
     } else if !args.change.is_given() {
-        options.releases = evidence::troubled_releases(client, args.cluster.namespace().unwrap_or_default())?;
+        options.releases = releases(client, args.cluster.namespace().unwrap_or_default())?;
         options.token_secrets = evidence::token_secrets(client)?.unwrap_or_default();
     }
     Ok(())

@@ -18,6 +18,7 @@ use crate::change::ChangeArgs;
 use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
 use crate::output;
+use crate::version_args::VersionArgs;
 use input::Input;
 
 #[derive(Debug, clap::Args)]
@@ -90,6 +91,8 @@ pub struct Args {
     change: ChangeArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    version: VersionArgs,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -102,7 +105,8 @@ enum Format {
     Html,
 }
 
-pub fn run(args: Args) -> anyhow::Result<Exit> {
+pub fn run(mut args: Args) -> anyhow::Result<Exit> {
+    args.change.version = args.version;
     if args.list_rules || args.explain.is_some() {
         return explain(&args);
     }

@@ -126,3 +126,94 @@ fn a_remedy_may_count_on_the_autoscaler() {
     let answer = full_pool(NODE_GROUP).and(in_yaml(50)).and(quota).ask_of(&[api()], "plan");
     answer.exits(1).says("raise pods in ResourceQuota/pods to 2").says("the autoscaler then adds 1 node like a-0");
 }
+
+/// Each group is its name, size, cap and the status of its scale-up.
+fn groups(all: &[(&str, u32, u32, &str)]) -> Value {
+    let group = |(name, size, most, status): &(&str, u32, u32, &str)| {
+        format!(
+            "- name: {name}\n  health:\n    cloudProviderTarget: {size}\n    maxSize: {most}\n  scaleUp:\n    status: {status}\n"
+        )
+    };
+    autoscaler_status(format!("autoscalerStatus: Running\nnodeGroups:\n{}", all.iter().map(group).collect::<String>()))
+}
+
+#[test]
+fn a_group_has_only_its_own_nodes() {
+    let selecting = |pool: &str| api().with_pod("nodeSelector", json!({NODE_GROUP: pool}));
+    let managed = |pool: &str| format!("eks-{pool}-5ec8a1f2-7d3b-4c1e-9a55-0b6f2d8c4e71");
+    let empty = full_pool(NODE_GROUP)
+        .and(groups(&[(&managed("workers"), 1, 1, "NoActivity"), (&managed("workers-gpu"), 0, 5, "NoActivity")]));
+    assert_eq!(empty.plan(&[selecting("workers-gpu")])["verdict"], "unknown");
+    assert_eq!(empty.plan(&[selecting("workers")])["verdict"], "stalls");
+
+    let both = full_pool(NODE_GROUP)
+        .and(node("a-1", "zone-a").label(NODE_GROUP, "workers-gpu").into())
+        .and(groups(&[("prod-workers", 1, 1, "NoActivity"), ("prod-workers-gpu", 1, 5, "NoActivity")]));
+    assert_eq!(both.plan(&[selecting("workers")])["verdict"], "stalls");
+}
+
+#[test]
+fn a_group_that_is_held_up_is_not_counted_on() {
+    let backing_off = full_pool(NODE_GROUP).and(groups(&[("workers", 1, 5, "Backoff")]));
+    backing_off.ask_of(&[api()], "plan").exits(0).says("UNKNOWN").says("backing off");
+
+    let elsewhere = || full_pool(NODE_GROUP).and(in_yaml(5).with("/metadata/namespace", "autoscaling"));
+    assert_eq!(elsewhere().plan(&[api()])["verdict"], "needs-nodes");
+    let autoscaler = deployment("autoscaler", 1).with_container("image", "autoscaling/cluster-autoscaler:v1.34.0");
+    let unready = |pod: Value| pod.with("/status/conditions/0/status", "False");
+    elsewhere()
+        .running_as(&autoscaler, &["a-0"], unready)
+        .ask_of(&[api()], "plan")
+        .says("UNKNOWN")
+        .says("no ready pod");
+    let silent = full_pool(NODE_GROUP).running(&autoscaler, &["a-0"]);
+    assert_eq!(silent.plan(&[api()])["verdict"], "unknown", "it runs, and writes no status");
+}
+
+#[test]
+fn nodes_that_cannot_be_foreseen_are_no_stall() {
+    const GKE_POOL: &str = "cloud.google.com/gke-nodepool";
+    let large = api().cpu("20");
+    let on = |node: testbed::Node| Snapshot::of([node]);
+    let provisioned = on(node("a-0", "zone-a").label(GKE_POOL, "nap-e2-standard-4-1abc"));
+    provisioned.ask_of(std::slice::from_ref(&large), "plan").exits(0).says("UNKNOWN").says("auto-provisioning");
+    assert_eq!(provisioned.plan(&[large.with_pod("nodeSelector", json!({GKE_POOL: "fixed"}))])["verdict"], "stalls");
+    assert_eq!(on(node("gk3-shop-pool-1-abcd", "zone-a")).plan(std::slice::from_ref(&large))["verdict"], "unknown");
+
+    let virtual_node = on(node("virtual", "zone-a").taint("virtual-kubelet.io/provider", "azure", "NoSchedule"));
+    let tolerant = large.with_pod("tolerations", json!([{"key": "virtual-kubelet.io/provider", "operator": "Exists"}]));
+    assert_eq!(virtual_node.plan(&[tolerant])["verdict"], "unknown");
+    assert_eq!(virtual_node.plan(&[large])["verdict"], "stalls");
+}
+
+#[test]
+fn fargate_makes_nodes_for_the_pods_of_its_profiles() {
+    const COMPUTE: &str = "eks.amazonaws.com/compute-type";
+    let cluster = full_pool(NODE_GROUP)
+        .and(node("fargate-0", "zone-a").label(COMPUTE, "fargate").taint(COMPUTE, "fargate", "NoSchedule").into())
+        .running_as(&api(), &["fargate-0"], |pod| pod.with("/spec/schedulerName", "fargate-scheduler"));
+    cluster.ask_of(&[api().bumped()], "plan").exits(0).says("UNKNOWN").says("Fargate");
+    assert_eq!(cluster.plan(&[deployment("new", 1).cpu("2")])["verdict"], "unknown", "its namespace has a profile");
+    assert_eq!(
+        cluster.plan(&[deployment("busy", 2).cpu("3")])["verdict"],
+        "stalls",
+        "its pods show that none selects it"
+    );
+}
+
+#[test]
+fn a_live_plan_finds_the_status_in_any_namespace() -> anyhow::Result<()> {
+    let _turn = heavy();
+    let Some(cluster) = testbed::Cluster::builder().start_or_skip() else { return Ok(()) };
+    cluster.add_node(node("a-0", "zone-a").label(NODE_GROUP, "workers"))?;
+    let plan = |user: &str| -> anyhow::Result<Value> {
+        let config = cluster.kubeconfig_for(user, cluster.port())?.display().to_string();
+        let words = ["plan", "-f", "change.json", "--no-dry-run", "--kubeconfig", &config, "-o", "json"];
+        Ok(plimsoll(cluster.folder(), &words).json()["verdict"].take())
+    };
+    std::fs::write(cluster.folder().join("change.json"), list(&[api().cpu("3").with("/spec/replicas", 2)]))?;
+    assert_eq!(plan("admin")?, "stalls");
+    cluster.apply("default", &in_yaml(5).with("/metadata/namespace", "default").to_string())?;
+    assert_eq!(plan("admin")?, "needs-nodes");
+    Ok(())
+}

@@ -39,6 +39,12 @@ impl Snapshot {
         Self { version, ..self }
     }
 
+    /// As if it was taken with `--releases`.
+    pub fn with_releases(mut self) -> Self {
+        self.kinds.push(objects::release::record::SNAPSHOT_KIND);
+        self
+    }
+
     /// As if this kind could not be read.
     pub fn blind_to(mut self, kind: &str) -> Self {
         self.kinds.retain(|known| *known != kind);

@@ -1,5 +1,6 @@
 use objects::api::HOSTNAME_LABEL;
-use objects::{Name, ObjectKey};
+use objects::Name;
+use objects::addons::{AUTOSCALER_STATUS, NODE_POOL};
 use rustc_hash::FxHashSet;
 
 use super::{Findings, Needs};
@@ -18,8 +19,8 @@ rule! {
 }
 
 fn check(world: &World<'_>, findings: &mut Findings) {
-    let status = ObjectKey::new("ConfigMap", "kube-system", "cluster-autoscaler-status");
-    let nodes_can_grow = world.catalog.live(&status).is_some() || !world.catalog.all("NodePool.karpenter.sh").is_empty();
+    let has_status = world.catalog.all("ConfigMap").iter().any(|map| map.meta().name == AUTOSCALER_STATUS);
+    let nodes_can_grow = has_status || !world.catalog.all(NODE_POOL).is_empty();
     for workload in world.audited().filter(|workload| workload.is_replicated()) {
         let terms = workload.pod().affinity.iter().flat_map(|affinity| &affinity.pod_anti_affinity.required);
         for (at, term) in terms.enumerate().filter(|(_, term)| workload.is_named_by(term)) {

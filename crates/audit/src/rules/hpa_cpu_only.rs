@@ -1,5 +1,3 @@
-use objects::FieldPath;
-
 use super::{Findings, Needs};
 use crate::world::{HPA, Metric, World};
 
@@ -18,6 +16,6 @@ fn check(world: &World<'_>, findings: &mut Findings) {
     let is_cpu = |metric: &Metric| metric.resource.as_ref().is_some_and(|resource| resource.name == "cpu");
     for autoscaler in world.autoscalers.iter().filter(|a| a.can_scale() && a.spec.metrics.iter().all(is_cpu)) {
         let message = "it scales on CPU alone, which misses load that waits on I/O".to_owned();
-        findings.add(autoscaler.key, message).at(FieldPath::dotted("spec.metrics"));
+        findings.add(autoscaler.key, message).at(autoscaler.field("spec.metrics"));
     }
 }

@@ -1,5 +1,3 @@
-use objects::FieldPath;
-
 use super::{Findings, Needs};
 use crate::fix::Fix;
 use crate::world::{HPA, World};
@@ -23,7 +21,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
         let down = &autoscaler.spec.behavior.scale_down;
         let window = down.stabilization_window_seconds.unwrap_or(DEFAULT_SECONDS);
         if window < SHORTEST_SECONDS && down.select_policy != "Disabled" {
-            let field = FieldPath::dotted("spec.behavior.scaleDown.stabilizationWindowSeconds");
+            let field = autoscaler.field("spec.behavior.scaleDown.stabilizationWindowSeconds");
             let fix = Fix::new(format!("wait {DEFAULT_SECONDS} s before scaling down")).set(field.clone(), DEFAULT_SECONDS.into());
             let message = format!("it scales down after only {window} s of lower load, so bursty traffic makes it flap");
             findings.add(autoscaler.key, message).at(field).fix(fix);

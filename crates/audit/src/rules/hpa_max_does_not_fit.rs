@@ -32,7 +32,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
             Some(room) if room < most => {
                 let message = format!("{} may ask for {most} replicas of {target}, and the cluster has room for {room}", autoscaler.key);
                 match world.reports_on(&autoscaler.key) {
-                    true => findings.add(autoscaler.key, message).at(FieldPath::dotted("spec.maxReplicas")),
+                    true => findings.add(autoscaler.key, message).at(autoscaler.field("spec.maxReplicas")),
                     false => findings.add(target, message).at(FieldPath::dotted("spec.template.spec")),
                 };
             }

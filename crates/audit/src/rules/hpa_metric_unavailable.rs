@@ -1,4 +1,3 @@
-use objects::FieldPath;
 use objects::credentials::hide_in_text;
 
 use super::{Findings, Needs};
@@ -35,7 +34,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
             (None, Some((message, words))) => (message, Some(words)),
             (None, None) => continue,
         };
-        findings.add(autoscaler.key, message).details(details).at(FieldPath::dotted("spec.metrics"));
+        findings.add(autoscaler.key, message).details(details).at(autoscaler.field("spec.metrics"));
     }
 }
 

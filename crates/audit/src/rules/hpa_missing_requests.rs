@@ -48,7 +48,7 @@ fn check(world: &World<'_>, findings: &mut Findings) {
             );
             // The finding goes where the manifests can show it, and to the autoscaler when they have both.
             let (key, field) = match (world.reports_on(&autoscaler.key), pod.containers.iter().position(|c| c.name == *first)) {
-                (true, _) => (autoscaler.key, objects::FieldPath::dotted("spec.metrics")),
+                (true, _) => (autoscaler.key, autoscaler.field("spec.metrics")),
                 (false, Some(at)) => (workload.key, workload.field("containers").index(at).key("resources")),
                 (false, None) => (workload.key, workload.field("initContainers")),
             };

@@ -47,7 +47,7 @@ families! {
     "Placement": replicas_share_node replicas_share_zone no_spread next_rollout_stalls anti_affinity_exceeds_nodes
         spread_without_match_label_keys spread_selector_misses_pods spread_blocks_zone_failover
         spread_without_min_domains match_label_keys_volatile spread_skewed;
-    "Releases": release_failed release_pending rollout_stuck image_not_running;
+    "Releases": release_failed release_pending release_api_removed rollout_stuck image_not_running;
     "Disruption": no_pdb pdb_blocks_drain pdb_overlap pdb_selects_nothing;
     "Shutdown": no_prestop grace_too_short no_readiness_probe;
     "Autoscaling": hpa_fights_replicas hpa_missing_requests hpa_missing_target hpa_cpu_only hpa_flaps

@@ -1,8 +1,10 @@
-//! HorizontalPodAutoscalers, in either API version.
+//! HorizontalPodAutoscalers, in either API version, and KEDA's ScaledObjects as the HPAs that they make.
 
-use objects::api::{ExplainedCondition, OwnerReference};
+use objects::addons::SCALED_OBJECT;
+use objects::api::{ExplainedCondition, Labels, OwnerReference};
 use objects::workload::Kind;
-use objects::{InputError, Name, ObjectKey, name};
+use objects::{FieldPath, InputError, Name, ObjectKey, name};
+use rustc_hash::FxHashMap;
 
 use super::details::views;
 use super::{HPA, read_all};
@@ -32,10 +34,46 @@ views! {
         pub max_replicas: u32,
         pub metrics: Vec<Metric>,
         pub behavior: Behavior,
-        // KEDA's ScaledObject has the same target, and these bounds.
-        min_replica_count: u32,
-        max_replica_count: Option<u32>,
-    }
+        }
+
+pub struct ScaledObject {
+metadata: Annotated,
+spec: ScaledSpec,
+}
+
+pub struct Annotated {
+annotations: Labels,
+}
+
+pub struct ScaledSpec {
+scale_target_ref: OwnerReference,
+min_replica_count: u32,
+max_replica_count: Option<u32>,
+triggers: Vec<Trigger>,
+advanced: Advanced,
+}
+
+pub struct Advanced {
+horizontal_pod_autoscaler_config: HpaConfig,
+}
+
+pub struct HpaConfig {
+behavior: Behavior,
+}
+
+pub struct Trigger {
+#[serde(rename = "type")]
+kind: Name,
+metric_type: Option<Name>,
+metadata: TriggerMetadata,
+}
+
+pub struct TriggerMetadata {
+/// Where older versions have the metric's type.
+#[serde(rename = "type")]
+kind: serde_json::Value,
+container_name: Option<Name>,
+}
 
     pub struct Metric {
         #[serde(rename = "type")]
@@ -80,7 +118,54 @@ impl Autoscaler {
             }
             Self { key, target: spec.target(key.namespace), spec, status }
         };
-        Ok(read_all(catalog, HPA)?.into_iter().map(read).collect())
+        let (mut all, mut made) = (Vec::new(), FxHashMap::default());
+        for (object, wire) in read_all(catalog, HPA)? {
+            let owner = object.meta().controller.map(|owner| owner.key(object.meta().namespace));
+            match owner.filter(|owner| owner.qualified_kind() == SCALED_OBJECT && catalog.get(owner).is_some()) {
+                Some(owner) => drop(made.insert(owner, read((object, wire)).status)),
+                None => all.push(read((object, wire))),
+            }
+        }
+        for (object, scaled) in read_all(catalog, SCALED_OBJECT)? {
+            all.push(Self::of_keda(object.key(), scaled, made.remove(&object.key()).unwrap_or_default()));
+        }
+        Ok(all)
+    }
+
+    fn of_keda(key: ObjectKey, ScaledObject { metadata, spec }: ScaledObject, status: Status) -> Self {
+        let pinned =
+            metadata.annotations.find("autoscaling.keda.sh/paused-replicas").and_then(|count| count.parse().ok());
+        let metric = |trigger: Trigger| match trigger.kind.as_str() {
+            "cpu" | "memory" => {
+                let target = MetricTarget {
+                    kind: trigger.metric_type.or(trigger.metadata.kind.as_str().map(name)).unwrap_or_default(),
+                };
+                let resource =
+                    ResourceMetric { name: trigger.kind, container: trigger.metadata.container_name, target };
+                Metric { kind: name("Resource"), resource: Some(resource) }
+            }
+            _ => Metric { kind: name("External"), resource: None },
+        };
+        let spec = Spec {
+            scale_target_ref: spec.scale_target_ref,
+            min_replicas: pinned.or(Some(spec.min_replica_count.max(1))),
+            max_replicas: pinned.or(spec.max_replica_count).unwrap_or(100),
+            metrics: spec.triggers.into_iter().map(metric).collect(),
+            behavior: spec.advanced.horizontal_pod_autoscaler_config.behavior,
+        };
+        Self { key, target: spec.target(key.namespace), spec, status }
+    }
+
+    /// Where it has what an HPA has at this path.
+    pub fn field(&self, path: &str) -> FieldPath {
+        match path.strip_prefix("spec.").filter(|_| self.key.qualified_kind() == SCALED_OBJECT) {
+            Some("metrics") => FieldPath::dotted("spec.triggers"),
+            Some("maxReplicas") => FieldPath::dotted("spec.maxReplicaCount"),
+            Some(rest) if rest.starts_with("behavior") => {
+                FieldPath::dotted("spec.advanced.horizontalPodAutoscalerConfig").then(rest)
+            }
+            _ => FieldPath::dotted(path),
+        }
     }
 
     pub fn bounds(&self) -> (u32, u32) {
@@ -103,14 +188,4 @@ impl Spec {
         }
         target
     }
-}
-
-type Bounds = (ObjectKey, (u32, u32));
-
-/// The bounds that ScaledObjects set. KEDA makes their HPAs, so manifests have none.
-pub(super) fn of_keda<'a>(catalog: &'a Catalog<'a>) -> Result<Vec<Bounds>, InputError> {
-    let bounds = |(object, Wire { spec, .. }): (Object<'_>, Wire)| {
-        (spec.target(object.meta().namespace), (spec.min_replica_count.max(1), spec.max_replica_count.unwrap_or(100)))
-    };
-    Ok(read_all(catalog, "ScaledObject.keda.sh")?.into_iter().map(bounds).collect())
 }

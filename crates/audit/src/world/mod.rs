@@ -107,7 +107,7 @@ impl<'a> World<'a> {
             node_at: nodes.iter().map(|node| (node.name(), node)).collect(),
         };
         world.link_selectors()?;
-        world.link_autoscalers()?;
+        world.link_autoscalers();
         world.link_pods();
         Ok(world)
     }
@@ -133,14 +133,13 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn link_autoscalers(&mut self) -> Result<(), InputError> {
+    fn link_autoscalers(&mut self) {
         let bounds = self.autoscalers.iter().map(|autoscaler| (autoscaler.target, autoscaler.bounds()));
-        for (target, (floor, ceiling)) in bounds.chain(autoscaler::of_keda(self.catalog)?) {
+        for (target, (floor, ceiling)) in bounds {
             if let Some(at) = self.workload_at.get(&target) {
                 self.workloads[*at].scale_between(floor, ceiling);
             }
         }
-        Ok(())
     }
 
     fn link_pods(&mut self) {

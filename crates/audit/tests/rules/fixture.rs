@@ -47,6 +47,10 @@ pub struct Case {
     log: Option<(i64, Option<i64>)>,
     /// One release's revisions: status, description, and seconds since it began.
     release: Option<Vec<(String, String, i64)>>,
+    /// What each of those revisions applied.
+    manifest: String,
+    /// The minor version of `--kube-version`.
+    upgrade_to: Option<u32>,
 }
 
 pub struct Setting {
@@ -65,7 +69,7 @@ impl Case {
             rules: vec![rule.to_owned()],
             people: self.people.as_ref().map(|people| People::parse("people", people).unwrap()),
             log: self.log.map(log),
-            releases: self.release.as_ref().map(|revisions| vec![history(revisions)]),
+            releases: self.release.as_ref().map(|revisions| vec![history(revisions, &self.manifest)]),
             ..audit::Options::default()
         };
         Setting { cluster: self.cluster.as_ref().map(|objects| self.snapshot(objects)), options }
@@ -85,7 +89,16 @@ impl Case {
             objects.push(built);
         }
         let kinds = KINDS.split(' ').chain(audit::rbac::KINDS.iter().copied()).map(str::to_owned).collect();
-        Snapshot::from_values(&objects, Some(Header { kinds, taken: NOW.parse().ok(), ..Header::default() })).unwrap()
+        Snapshot::from_values(
+            &objects,
+            Some(Header {
+                kinds,
+                taken: NOW.parse().ok(),
+                assumed: self.upgrade_to.map(|minor| (minor, 0)),
+                ..Header::default()
+            }),
+        )
+        .unwrap()
     }
 }
 
@@ -170,10 +183,13 @@ fn log((days, seen): (i64, Option<i64>)) -> AuditLog {
     log
 }
 
-fn history(revisions: &[(String, String, i64)]) -> History {
+fn history(revisions: &[(String, String, i64)], manifest: &str) -> History {
     let record = |(revision, (status, description, age)): (u32, &(String, String, i64))| {
         let info = json!({"status": status, "description": description, "last_deployed": ago(*age)});
-        Record::from_payload(json!({"name": "shop", "namespace": "shop", "version": revision, "info": info})).unwrap()
+        Record::from_payload(
+            json!({"name": "shop", "namespace": "shop", "version": revision, "info": info, "manifest": manifest}),
+        )
+        .unwrap()
     };
     History::new((1..).zip(revisions).map(record).collect())
 }

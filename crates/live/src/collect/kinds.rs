@@ -1,5 +1,6 @@
 //! The kinds that each family of commands reads.
 
+use objects::addons::{NODE_POOL, SCALED_OBJECT};
 use objects::api::{GATEWAY_ROUTES, INGRESS, WEBHOOK_CONFIGURATIONS};
 use objects::tracking;
 use objects::workload::{Kind, pods_and_owners};
@@ -17,12 +18,13 @@ const BEFORE_PODS: &[&str] = &[
     "LimitRange",
     "PodDisruptionBudget.policy",
     "HorizontalPodAutoscaler.autoscaling",
+    SCALED_OBJECT,
     "PriorityClass.scheduling.k8s.io",
     "RuntimeClass.node.k8s.io",
     "StorageClass.storage.k8s.io",
     "CSIDriver.storage.k8s.io",
     "CSIStorageCapacity.storage.k8s.io",
-    "NodePool.karpenter.sh",
+    NODE_POOL,
 ];
 
 const AFTER_PODS: &[&str] =

@@ -3,6 +3,7 @@
 //! One list is read at a time, to be gentle on the server; the next page is fetched while this one is parsed.
 //! What may not be read is recorded in the header, and never taken as empty.
 
+mod autoscaler;
 mod kinds;
 mod named;
 mod reader;
@@ -39,8 +40,7 @@ impl Wanted {
 
     /// All that the twin is built from.
     pub fn twin() -> Self {
-        let autoscaler = ObjectKey::new("ConfigMap", "kube-system", "cluster-autoscaler-status");
-        Self::kinds(&twin_kinds()).and_objects([autoscaler])
+        Self::kinds(&twin_kinds()).and_objects([autoscaler::status_in("kube-system")])
     }
 
     /// All that a plan needs, besides the change's own objects.
@@ -92,7 +92,11 @@ pub fn extend(
     let mut reader = Reader::new(client, snapshot.header.clone(), progress)?;
     let mut builder = snapshot.reopen();
     reader.read(wanted, &mut builder)?;
-    Ok(builder.finish(Some(reader.header)))
+    let snapshot = builder.finish(Some(reader.header));
+    match wanted.objects.contains(&autoscaler::status_in("kube-system")) {
+        true => autoscaler::look_elsewhere(client, snapshot),
+        false => Ok(snapshot),
+    }
 }
 
 impl Sink for Builder {

@@ -1,6 +1,7 @@
 //! What a pod's events say and its status does not.
 
 use objects::ObjectKey;
+use objects::addons::NODE_POOL;
 use objects::workload::{Trouble, TroubleKind};
 use serde_json::Value;
 use twin::answer::Cause;
@@ -60,7 +61,8 @@ impl Evidence for Witness<'_> {
                 || foreseen(Verdict::Stalls, Cause::MissingReference);
         }
         let events = about(self.client, workload, &pod.uid).unwrap_or_default();
-        node_is_coming(&events)
+        let has_karpenter = || !self.client.list(NODE_POOL, "", "").is_ok_and(|pools| pools.is_empty());
+        node_is_coming(&events, has_karpenter)
             .map_or_else(|| foreseen(Verdict::MayStall, Cause::Unschedulable), |is_coming| !is_coming)
     }
 
@@ -72,17 +74,38 @@ impl Evidence for Witness<'_> {
     }
 }
 
-/// The last word of Cluster Autoscaler or Karpenter, if it still bears on the pod.
-fn node_is_coming(events: &[Value]) -> Option<bool> {
-    let words = ["NotTriggerScaleUp", "TriggeredScaleUp", "Nominated"];
-    let last = events.iter().rfind(|event| words.contains(&text(&event["reason"])))?;
-    let message = text(&last["message"]);
-    match last["reason"] == "NotTriggerScaleUp" {
-        true if TroubleKind::of_unschedulable(message) == TroubleKind::Claim => None,
-        // A group in back-off is tried again.
-        true => Some(message.contains("backoff")),
-        false => Some(true),
+/// What Cluster Autoscaler and Karpenter last said, if it still bears on the pod. Each speaks only for its own nodes.
+fn node_is_coming(events: &[Value], has_karpenter: impl FnOnce() -> bool) -> Option<bool> {
+    let is_karpenters = |event: &&Value| {
+        event["reason"] == "Nominated"
+            || [&event["source"]["component"], &event["reportingComponent"]].iter().any(|source| *source == "karpenter")
+    };
+    let karpenter = events.iter().rfind(is_karpenters).map(|event| event["reason"] == "Nominated");
+    match (cluster_autoscalers_word(events), karpenter) {
+        (Some(true), _) | (_, Some(true)) => Some(true),
+        (Some(false), Some(false)) => Some(false),
+        (Some(false), None) => (!has_karpenter()).then_some(false),
+        (None, _) => None,
     }
+}
+
+/// It says no of any pod that it will not help, even one that only waits for its claim.
+fn cluster_autoscalers_word(events: &[Value]) -> Option<bool> {
+    const PASSING: [&str; 2] = ["backoff", "not ready for scale-up"];
+    let at =
+        events.iter().rposition(|event| matches!(text(&event["reason"]), "NotTriggerScaleUp" | "TriggeredScaleUp"))?;
+    let (last, earlier) = (&events[at], &events[..at]);
+    let is_about_claim = |event: &Value| TroubleKind::of_unschedulable(text(&event["message"])) == TroubleKind::Claim;
+    if last["reason"] == "TriggeredScaleUp" {
+        return Some(true);
+    }
+    if is_about_claim(last)
+        || earlier.iter().rfind(|event| event["reason"] == "FailedScheduling").is_some_and(is_about_claim)
+    {
+        return None;
+    }
+    let said = text(&last["message"]).to_lowercase();
+    Some(PASSING.iter().any(|words| said.contains(words)))
 }
 
 /// A container's status stays `ImagePullBackOff` all through a try that is going well.
@@ -166,8 +189,12 @@ mod tests {
             (vec![no("1 in backoff after failed scale-up")], Some(true)),
             (vec![no("2 pod has unbound immediate PersistentVolumeClaims")], None),
             (vec![("FailedScheduling", "")], None),
+            (vec![no("1 not ready for scale-up")], Some(true)),
+            (vec![("FailedScheduling", "pod has unbound immediate PersistentVolumeClaims"), no("")], None),
+            (vec![("Nominated", ""), no("1 max node group size reached")], Some(true)),
         ] {
-            assert_eq!(node_is_coming(&events(&said)), expected, "{said:?}");
+            assert_eq!(node_is_coming(&events(&said), || false), expected, "{said:?}");
         }
+        assert_eq!(node_is_coming(&events(&[no("")]), || true), None, "Karpenter has yet to speak");
     }
 }

@@ -58,6 +58,17 @@ impl Capabilities {
         Ok(Self { kubernetes: Some(client.version()?), api_versions: client.api_versions()? })
     }
 
+    /// As another version of Kubernetes would have them.
+    #[must_use]
+    pub fn at(mut self, (minor, patch): (u32, u32)) -> Self {
+        self.api_versions.retain(|offered| {
+            let with_kind = offered.rsplit_once('/').filter(|(_, last)| last.starts_with(char::is_uppercase));
+            let (api_version, kind) = with_kind.unwrap_or((offered, ""));
+            objects::apply::removal(&serde_json::json!({"apiVersion": api_version, "kind": kind}), minor).is_none()
+        });
+        Self { kubernetes: Some(format!("v1.{minor}.{patch}")), ..self }
+    }
+
     pub fn args(&self) -> Vec<String> {
         let versions = self.api_versions.iter().map(|version| format!("--api-versions={version}"));
         self.kubernetes.iter().map(|version| format!("--kube-version={version}")).chain(versions).collect()

@@ -50,7 +50,7 @@ views! {
 
 /// Annotations are large and mostly free text, so a pod's are dropped unless they have a meaning here.
 fn is_consulted(key: &str) -> bool {
-    const PREFIXES: [&str; 12] = [
+    const PREFIXES: [&str; 13] = [
         "plimsoll.dev/",
         "controller.kubernetes.io/",
         "deployment.kubernetes.io/",
@@ -63,6 +63,7 @@ fn is_consulted(key: &str) -> bool {
         "storageclass.kubernetes.io/",
         "storageclass.beta.kubernetes.io/",
         "scheduler.alpha.kubernetes.io/",
+        "karpenter.sh/do-not-disrupt",
     ];
     PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }

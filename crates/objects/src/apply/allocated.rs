@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::json::{items, items_mut, map_at, remove};
 use super::validate::Fault;
 use crate::workload::Kind;
-use crate::{FieldPath, ObjectKey, Quantity, Snapshot, api};
+use crate::{FieldPath, ObjectKey, Quantity, Snapshot, api, gates};
 
 const STORAGE_CLASS: &str = "StorageClass.storage.k8s.io";
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
@@ -27,17 +27,17 @@ pub fn settle(before: Option<&Value>, after: &mut Value, snapshot: &Snapshot) {
 /// A field that the API server drops while its feature gate is off, and what follows from that.
 pub type Dropped = (FieldPath, &'static str);
 
-/// Drops the fields whose gates are off by default in Kubernetes 1.`minor`, unless the live object shows them to be on.
-pub fn drop_gated(before: Option<&Value>, after: &mut Value, minor: u32) -> Vec<Dropped> {
+/// Drops the fields whose gates are off by default in this version of Kubernetes, unless the live object shows them to be on.
+pub fn drop_gated(before: Option<&Value>, after: &mut Value, version: (u32, u32)) -> Vec<Dropped> {
     let Some(kind) = Kind::of_object(after) else { return Vec::new() };
     let pod_spec = kind.pod_spec_path().to_string();
-    let unavailable = (kind == Kind::StatefulSet).then_some((
+    let unavailable = (kind == Kind::StatefulSet && !gates::has_stateful_set_max_unavailable(version)).then_some((
         "spec.updateStrategy.rollingUpdate",
         "maxUnavailable",
-        "the API server drops a StatefulSet's maxUnavailable unless a feature gate is on, so pods are replaced one at \
-         a time",
+        "before 1.37, the API server drops a StatefulSet's maxUnavailable unless a feature gate is on, so pods are \
+         replaced one at a time",
     ));
-    let resources = (minor < 34).then_some((
+    let resources = (!gates::has_pod_level_resources(version)).then_some((
         pod_spec.as_str(),
         "resources",
         "before 1.34, the API server drops a pod's own resources unless a feature gate is on",

@@ -10,7 +10,7 @@ use crate::{Document, ObjectKey, Snapshot, schema};
 pub const CRD: &str = "CustomResourceDefinition.apiextensions.k8s.io";
 
 /// An API version, its kinds (none listed: all), the first minor version without it, and what took its place.
-const REMOVED: [(&str, &[&str], u32, &str); 28] = [
+const REMOVED: [(&str, &[&str], u32, &str); 34] = [
     ("extensions/v1beta1", &["Deployment", "DaemonSet", "ReplicaSet"], 16, "apps/v1"),
     ("extensions/v1beta1", &["NetworkPolicy"], 16, "networking.k8s.io/v1"),
     ("extensions/v1beta1", &["Ingress"], 22, "networking.k8s.io/v1"),
@@ -44,6 +44,17 @@ const REMOVED: [(&str, &[&str], u32, &str); 28] = [
     ("flowcontrol.apiserver.k8s.io/v1beta1", &[], 26, "flowcontrol.apiserver.k8s.io/v1"),
     ("flowcontrol.apiserver.k8s.io/v1beta2", &[], 29, "flowcontrol.apiserver.k8s.io/v1"),
     ("flowcontrol.apiserver.k8s.io/v1beta3", &[], 32, "flowcontrol.apiserver.k8s.io/v1"),
+    (
+        "admissionregistration.k8s.io/v1beta1",
+        &["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"],
+        34,
+        "admissionregistration.k8s.io/v1",
+    ),
+    ("resource.k8s.io/v1alpha3", &["DeviceClass", "ResourceClaim", "ResourceClaimTemplate"], 34, "resource.k8s.io/v1"),
+    ("networking.k8s.io/v1beta1", &["IPAddress", "ServiceCIDR"], 37, "networking.k8s.io/v1"),
+    ("storage.k8s.io/v1beta1", &["VolumeAttributesClass"], 37, "storage.k8s.io/v1"),
+    ("resource.k8s.io/v1beta1", &[], 38, "resource.k8s.io/v1"),
+    ("resource.k8s.io/v1beta2", &["DeviceClass", "ResourceClaim", "ResourceClaimTemplate"], 39, "resource.k8s.io/v1"),
 ];
 
 pub struct Kinds<'a> {
@@ -83,6 +94,10 @@ impl<'a> Kinds<'a> {
         let group = group_of(api_version);
         if let Some(served) = self.defined.iter().find_map(|spec| by_definition(spec, object)) {
             return served;
+        }
+        // The API server speaks only for its own version.
+        if self.snapshot.header.assumed.is_some() && self.removal(object).is_some() {
+            return Served::No;
         }
         match (self.server.serves(api_version, kind), schema::kind_of(object)) {
             (Served::Unknown, Some(known)) => return scope(known.namespaced),
@@ -153,13 +168,18 @@ impl<'a> Kinds<'a> {
     }
 
     pub fn removal(&self, object: &Value) -> Option<String> {
-        let (_, _, minor, successor) = REMOVED.iter().find(|(api_version, kinds, minor, _)| {
-            object["apiVersion"] == *api_version
-                && (kinds.is_empty() || kinds.contains(&text(&object["kind"])))
-                && self.snapshot.header.version().0 >= *minor
-        })?;
-        Some(format!("it was removed in Kubernetes 1.{minor}, so use {successor}"))
+        removal(object, self.snapshot.header.version().0)
     }
+}
+
+/// When the object's API version went and what took its place, if Kubernetes 1.`minor` no longer serves it.
+pub fn removal(object: &Value, minor: u32) -> Option<String> {
+    let (_, _, since, successor) = REMOVED.iter().find(|(api_version, kinds, since, _)| {
+        object["apiVersion"] == *api_version
+            && (kinds.is_empty() || kinds.contains(&text(&object["kind"])))
+            && minor >= *since
+    })?;
+    Some(format!("it was removed in Kubernetes 1.{since}, so use {successor}"))
 }
 
 fn scope(is_namespaced: bool) -> Served {

@@ -30,7 +30,7 @@ pub use applier::{Absorb, Applier, Merge, Prune};
 pub use conform::{MAX_REPLICAS, decode_base64};
 pub use diff::{FieldChange, diff, diff_templates};
 pub use differences::{Action, ObjectDiff, differences, differences_with_credentials};
-pub use kinds::{CRD, in_namespace};
+pub use kinds::{CRD, in_namespace, removal};
 pub use kubectl::{KubectlFlags, kubectl, kubectl_on, last_applied};
 pub use normal::{normal, normal_template};
 pub use template_pod::TemplatePod;

@@ -1,12 +1,14 @@
 //! `plimsoll.toml`.
 
 pub mod audit;
+mod kinds;
 mod pools;
 mod sources;
 mod workloads;
 
 use serde::Deserialize;
 
+pub use kinds::{KindSettings, Rolls};
 pub use pools::Pool;
 pub use sources::{Source, Tool};
 pub use workloads::{Intent, MinServing, WorkloadSettings};
@@ -23,6 +25,8 @@ pub struct Config {
     pub workloads: Vec<WorkloadSettings>,
     #[serde(rename = "source")]
     pub sources: Vec<Source>,
+    #[serde(rename = "kind")]
+    pub kinds: Vec<KindSettings>,
     pub audit: audit::AuditConfig,
 }
 

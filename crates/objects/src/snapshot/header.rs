@@ -11,7 +11,7 @@ use crate::api::Time;
 pub const FORMAT: u32 = 2;
 
 /// The last minor version of Kubernetes whose differences the model follows.
-pub const NEWEST_MINOR: u32 = 36;
+pub const NEWEST_MINOR: u32 = 37;
 
 /// Kinds are spelt `Pod`, `Deployment.apps`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct Header {
     /// Read in these namespaces only.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub partial: BTreeMap<String, BTreeSet<String>>,
-    /// Asked for one by one, as `namespace/name`.
+    /// Asked for one by one, as `namespace/name`, or as `*/name` in every namespace.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub named: BTreeMap<String, BTreeSet<String>>,
     /// Refused to the reader, everywhere or outside `partial`.
@@ -37,6 +37,9 @@ pub struct Header {
     /// Present when literal values were replaced by hashes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub salt: Option<String>,
+    /// The minor and patch version to answer for in place of the cluster's own.
+    #[serde(skip)]
+    pub assumed: Option<(u32, u32)>,
 }
 
 impl Default for Header {
@@ -50,6 +53,7 @@ impl Default for Header {
             named: BTreeMap::new(),
             forbidden: BTreeSet::new(),
             salt: None,
+            assumed: None,
         }
     }
 }
@@ -61,6 +65,11 @@ impl Header {
 
     pub fn has_all_in(&self, kind: &str, namespace: &str) -> bool {
         self.has_all(kind) || self.partial.get(kind).is_some_and(|namespaces| namespaces.contains(namespace))
+    }
+
+    /// Whether an object of this name would be in the snapshot, in whatever namespace it is.
+    pub fn would_have_anywhere(&self, kind: &str, name: &str) -> bool {
+        self.has_all(kind) || self.named.get(kind).is_some_and(|set| set.contains(&format!("*/{name}")))
     }
 
     /// Whether the object would be in the snapshot if it existed.
@@ -77,6 +86,6 @@ impl Header {
             let mut parts = version.split('.').skip(1);
             Some((number(parts.next()?)?, parts.next().and_then(number).unwrap_or(0)))
         });
-        stated.unwrap_or((34, 3))
+        self.assumed.or(stated).unwrap_or((34, 3))
     }
 }

@@ -1,5 +1,7 @@
 //! One item of a snapshot, parsed without building a tree of values.
 
+use std::sync::OnceLock;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,6 +17,8 @@ pub struct Stored {
     pub kind: Name,
     pub metadata: Meta,
     json: Box<str>,
+    /// Why a view of it could not be read, once one has failed.
+    fault: OnceLock<Box<str>>,
 }
 
 impl Stored {
@@ -44,7 +48,15 @@ impl Stored {
 
     /// Reads a typed view. The error names the object and the field.
     pub fn view<T: DeserializeOwned>(&self) -> Result<T, String> {
-        view_of(&self.json).map_err(|cause| self.describe(&cause))
+        let read = view_of(&self.json).map_err(|cause| self.describe(&cause));
+        if let Err(cause) = &read {
+            self.fault.get_or_init(|| cause.as_str().into());
+        }
+        read
+    }
+
+    pub(super) fn fault(&self) -> Option<&str> {
+        self.fault.get().map(|cause| &**cause)
     }
 
     /// Names the object before what is wrong with it.
@@ -57,7 +69,13 @@ impl Stored {
     pub fn from_value(value: &Value) -> Result<Self, String> {
         let json = value.to_string();
         let head: Head = view_of(&json)?;
-        Ok(Self { api_version: head.api_version, kind: head.kind, metadata: head.metadata, json: json.into() })
+        Ok(Self {
+            api_version: head.api_version,
+            kind: head.kind,
+            metadata: head.metadata,
+            json: json.into(),
+            fault: OnceLock::new(),
+        })
     }
 }
 
@@ -93,8 +111,13 @@ impl Item {
         if head.kind.is_empty() || head.api_version.is_empty() || head.metadata.name.is_empty() {
             return Err("an item needs apiVersion, kind and metadata.name".to_owned());
         }
-        let stored =
-            Stored { api_version: head.api_version, kind: head.kind, metadata: head.metadata, json: json.into() };
+        let stored = Stored {
+            api_version: head.api_version,
+            kind: head.kind,
+            metadata: head.metadata,
+            json: json.into(),
+            fault: OnceLock::new(),
+        };
         let is_core = |kind: &str| stored.api_version == "v1" && stored.kind == kind;
         let pod: Option<Pod> = is_core(POD).then(|| stored.view()).transpose()?;
         let node = is_core("Node").then(|| stored.view()).transpose()?;

@@ -1,6 +1,7 @@
 //! Mutating webhooks cannot be run here, but what they did to a workload's live pods, or to one in a dry run, they will
 //! do to its new ones.
 
+use objects::Name;
 use objects::api::{Container, Labels, PodSpec, Toleration};
 use serde_json::Value;
 
@@ -14,6 +15,7 @@ pub struct Injection {
     labels: Labels,
     node_selector: Labels,
     tolerations: Vec<Toleration>,
+    scheduler: Option<Name>,
 }
 
 /// The start of each label that a controller, rather than a webhook, adds.
@@ -49,6 +51,8 @@ impl Injection {
             containers: first.spec.containers.iter().filter(is_added).cloned().collect(),
             init_containers: first.spec.init_containers.iter().filter(is_added).cloned().collect(),
             tolerations: first.spec.tolerations.iter().filter(is_extra).copied().collect(),
+            scheduler: Some(first.spec.scheduler_name)
+                .filter(|live| !is_default(live) && is_default(&expected.spec.scheduler_name)),
             labels,
             node_selector,
         }
@@ -67,11 +71,18 @@ impl Injection {
         labels.merge(&self.labels, |own, _| own);
         spec.node_selector.merge(&self.node_selector, |own, _| own);
         spec.tolerations.extend(&self.tolerations);
+        if let Some(scheduler) = self.scheduler.filter(|_| is_default(&spec.scheduler_name)) {
+            spec.scheduler_name = scheduler;
+        }
         let own: Vec<_> = spec.all_containers().map(|container| container.name).collect();
         let is_added = |container: &&Container| !own.contains(&container.name) && !opts_out(template, container);
         spec.containers.extend(self.containers.iter().filter(is_added).cloned());
         spec.init_containers.splice(0..0, self.init_containers.iter().filter(is_added).cloned());
     }
+}
+
+fn is_default(scheduler: &str) -> bool {
+    matches!(scheduler, "" | "default-scheduler")
 }
 
 /// Whether the template turns off this container's injector, as `sidecar.istio.io/inject: "false"` does `istio-proxy`'s.

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use objects::config::Config;
 
-use super::groups::{Autoscalers, UNLIMITED};
+use super::groups::Autoscalers;
+use super::limits::Limits;
 use super::pools::{KARPENTER_POOL_LABEL, cloud_pool};
-use super::{cluster_autoscaler, karpenter};
+use super::{cluster_autoscaler, karpenter, providers};
 use crate::cluster::{ClassId, Overlay};
 
 impl Autoscalers {
@@ -20,12 +21,13 @@ impl Autoscalers {
                 left.extract_if(.., |node| pool.selector.matches(&nodes.get(*node).metadata.labels)).collect();
             declared.extend(members.iter().copied());
             if let Some(most) = pool.max_nodes {
-                found.add_pool(overlay.cluster, &pool.selector.to_string(), &members, members.len() as u32, most);
+                found.add_pool(overlay.cluster, &pool.selector.to_string(), &members, members.len() as u32, most, None);
             }
         }
         let knows_groups = cluster_autoscaler::add_groups(overlay, &declared, &mut left, classes, &mut found);
         let knows_pools = karpenter::add_pools(overlay, config, &declared, classes, &mut found);
 
+        providers::add_unforeseeable(overlay, &declared, classes, &mut found);
         let mut undeclared = BTreeMap::<_, Vec<_>>::new();
         for node in left {
             undeclared.entry(cloud_pool(nodes.get(node))).or_default().push(node);
@@ -37,7 +39,7 @@ impl Autoscalers {
                      [[pool]]\nselector = \"{key}={value}\"\nmax-nodes = {}  # or: fixed = true",
                     members.len() + 1
                 );
-                found.add_copies(overlay.cluster, Some(value.to_string()), &members, UNLIMITED, Some(doubt));
+                found.add_copies(overlay.cluster, Some(value.to_string()), &members, Limits::default(), Some(doubt));
             }
         }
         found

@@ -1,11 +1,11 @@
 //! The groups of nodes that can grow, and by how much.
 
+use super::limits::Limits;
 use super::pools::pool_of;
+use super::tailor::Shape;
 use crate::cluster::{AddedNode, ClassId, Cluster, NodeId};
 use crate::scheduler::Scheduler;
 use crate::words;
-
-pub const UNLIMITED: [i64; 2] = [i64::MAX; 2];
 
 /// Nodes that are all alike, and can be added to.
 #[derive(Debug, Clone)]
@@ -14,9 +14,8 @@ pub struct Group {
     pub node: AddedNode,
     /// False for a shape that no present node has.
     pub(super) is_copy: bool,
-    /// Which of the allowances it draws on, and what one node takes from that.
+    /// Which of the allowances it draws on.
     pub(super) allowance: usize,
-    pub(super) cost: [i64; 2],
     /// Set when it is not known whether the group can grow: what that depends on.
     pub doubt: Option<String>,
 }
@@ -24,9 +23,9 @@ pub struct Group {
 #[derive(Debug, Clone, Default)]
 pub struct Autoscalers {
     pub groups: Vec<Group>,
-    /// What each pool may still add: a count of nodes, or CPU and memory.
-    pub(super) allowances: Vec<[i64; 2]>,
-    /// A sentence for each pool that is at its cap.
+    /// What each pool may still add.
+    pub(super) allowances: Vec<Limits>,
+    /// A sentence for each pool that cannot grow.
     pub capped: Vec<String>,
 }
 
@@ -40,19 +39,27 @@ impl Autoscalers {
             scheduler.overlay.cluster,
             None,
             &scheduler.nodes().ids().filter(is_wanted).collect::<Vec<_>>(),
-            UNLIMITED,
+            Limits::default(),
             None,
         );
         found.groups.truncate(MOST_SHAPES);
         found
     }
 
-    pub(super) fn add_pool(&mut self, cluster: &Cluster, name: &str, members: &[NodeId], size: u32, most: u32) {
+    pub(super) fn add_pool(
+        &mut self,
+        cluster: &Cluster,
+        name: &str,
+        members: &[NodeId],
+        size: u32,
+        most: u32,
+        doubt: Option<String>,
+    ) {
         match most.saturating_sub(size) {
             0 => self
                 .capped
                 .push(format!("the autoscaled group {name} is at its cap of {}", words::count(most as usize, "node"))),
-            room => self.add_copies(cluster, Some(name.to_owned()), members, [room.into(), 0], None),
+            room => self.add_copies(cluster, Some(name.to_owned()), members, Limits::of_nodes(room), doubt),
         }
     }
 
@@ -62,7 +69,7 @@ impl Autoscalers {
         cluster: &Cluster,
         name: Option<String>,
         members: &[NodeId],
-        allowance: [i64; 2],
+        allowance: Limits,
         doubt: Option<String>,
     ) {
         let mut sorts = rustc_hash::FxHashSet::default();
@@ -74,15 +81,22 @@ impl Autoscalers {
             let [cpu, memory, ..] = cluster.nodes.allocatable[id];
             if sorts.insert((node.zone(), pool_of(node), taints, cpu, memory >> 30)) {
                 let (node, allowance) = (cluster.copy_of(id), self.allowances.len() - 1);
-                self.groups.push(Group {
-                    name: name.clone(),
-                    node,
-                    is_copy: true,
-                    allowance,
-                    cost: [1, 0],
-                    doubt: doubt.clone(),
-                });
+                self.groups.push(Group { name: name.clone(), node, is_copy: true, allowance, doubt: doubt.clone() });
             }
+        }
+    }
+
+    /// A group for each shape. `doubt` is on all of them.
+    pub(super) fn add_shapes(&mut self, name: &str, shapes: Vec<Shape>, limits: Limits, doubt: Option<&str>) {
+        self.allowances.push(limits);
+        for Shape { node, doubt: own } in shapes {
+            self.groups.push(Group {
+                name: Some(name.to_owned()),
+                node,
+                is_copy: false,
+                allowance: self.allowances.len() - 1,
+                doubt: doubt.map(str::to_owned).or(own.map(|what| format!("whether {name} can {what}"))),
+            });
         }
     }
 

@@ -1,54 +1,21 @@
-//! Karpenter's NodePools: requirements, taints and limits.
+//! The nodes that Karpenter's NodePools can add.
 
 use std::collections::BTreeSet;
 
-use objects::api::{Condition, Labels, Meta, Operator, Requirement, ResourceList, Taint};
+use objects::addons::{Addon, NODE_POOL};
 use objects::config::Config;
-use objects::name;
-use serde::Deserialize;
+use objects::{ObjectKey, name};
 
-use super::groups::{Autoscalers, Group, UNLIMITED};
-use super::pools::KARPENTER_POOL_LABEL as POOL_LABEL;
+use super::groups::Autoscalers;
+use super::labels::{Askable, equal};
+use super::limits::{self, Limits};
+use super::node_pool::NodePool;
+use super::pools::KARPENTER_POOL_LABEL;
 use super::tailor::Pattern;
 use crate::cluster::{ClassId, NodeId, Overlay};
 
-const KIND: &str = "NodePool.karpenter.sh";
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodePool {
-    metadata: Meta,
-    spec: PoolSpec,
-    status: PoolStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PoolSpec {
-    template: Template,
-    limits: ResourceList,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Template {
-    metadata: Meta,
-    spec: TemplateSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct TemplateSpec {
-    requirements: Vec<Requirement>,
-    taints: Vec<Taint>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PoolStatus {
-    resources: ResourceList,
-    conditions: Vec<Condition>,
-}
+const AUTO_MODE_GROUP: &str = "eks.amazonaws.com";
+const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
 
 /// False when it is not known which pools the cluster has.
 pub fn add_pools(
@@ -58,51 +25,97 @@ pub fn add_pools(
     classes: &[ClassId],
     found: &mut Autoscalers,
 ) -> bool {
-    let nodes = overlay.nodes();
-    for NodePool { metadata, spec, status } in overlay.store().list(KIND, "") {
-        let mut labels: Labels = spec.template.metadata.labels;
-        labels.insert(name(POOL_LABEL), metadata.name);
-        let is_member = |node: &NodeId| {
-            nodes.addition(*node).is_none() && nodes.get(*node).metadata.labels.find(POOL_LABEL) == Some(metadata.name)
+    let (store, snapshot) = (overlay.store(), &overlay.cluster.snapshot);
+    let stored = snapshot.all(NODE_POOL).iter().map(|stored| stored.key());
+    let keys: BTreeSet<_> = stored.chain(store.edited_of(NODE_POOL, "").copied()).collect();
+    let is_down = !keys.is_empty() && Addon::Karpenter.is_down(snapshot);
+    for key in keys.iter().filter(|key| !store.deletes(key)) {
+        let Some(pool) = store.get::<NodePool>(key) else {
+            add_unreadable(overlay, key, classes, found);
+            continue;
         };
-        let members: Vec<_> = nodes.ids().filter(is_member).collect();
+        let members = pool.members(overlay.nodes());
         let is_declared = match members.is_empty() {
-            true => config.pools.iter().any(|pool| pool.selector.matches(&labels)),
+            true => config.pools.iter().any(|declared| declared.selector.matches(&pool.labels())),
             false => members.iter().all(|node| declared.contains(node)),
         };
-        if is_declared
-            || status.conditions.iter().any(|condition| condition.kind == "Ready" && condition.status == "False")
-        {
-            continue;
-        }
-        let left = |at: usize, resource: &str, amount: fn(objects::Quantity) -> i64| {
-            let counted = || members.iter().map(|node| nodes.allocatable[*node][at]).fold(0, i64::saturating_add);
-            let used = status.resources.find(resource).map_or_else(counted, amount);
-            spec.limits.find(resource).map_or(i64::MAX, |limit| amount(limit).saturating_sub(used).max(0))
-        };
-        let allowance = [left(0, "cpu", objects::Quantity::milli), left(1, "memory", objects::Quantity::units)];
-        let fixed = labels.iter().map(|(key, value)| Requirement { key, operator: Operator::In, values: vec![value] });
-        let pattern = Pattern {
-            requirements: fixed.chain(spec.template.spec.requirements).collect(),
-            taints: spec.template.spec.taints,
-            members,
-            largest: allowance,
-            allows_any_label: false,
-        };
-        let shapes = pattern.nodes_for(overlay, classes);
-        if allowance != UNLIMITED
-            && shapes.is_empty()
-            && !(Pattern { largest: UNLIMITED, ..pattern }).nodes_for(overlay, classes).is_empty()
-        {
-            found.capped.push(format!("the NodePool {} is at its limits ({})", metadata.name, spec.limits));
-        }
-        found.allowances.push(allowance);
-        for node in shapes {
-            let size = &node.node.status.allocatable;
-            let cost = [size.find("cpu").unwrap_or_default().milli(), size.find("memory").unwrap_or_default().units()];
-            let (name, allowance) = (Some(metadata.name.to_string()), found.allowances.len() - 1);
-            found.groups.push(Group { name, node, is_copy: false, allowance, cost, doubt: None });
+        if !is_declared {
+            add_pool(overlay, &pool, classes, is_down, found);
         }
     }
-    overlay.cluster.snapshot.header.has_all(KIND)
+    snapshot.header.has_all(NODE_POOL)
+}
+
+fn add_unreadable(overlay: &Overlay<'_>, key: &ObjectKey, classes: &[ClassId], found: &mut Autoscalers) {
+    let pattern = Pattern { requirements: vec![equal((name(KARPENTER_POOL_LABEL), key.name))], ..Pattern::anything() };
+    let doubt = format!("the nodes that {key} makes, since it cannot be read");
+    found.add_shapes(&key.name, pattern.shapes(overlay, classes), Limits::default(), Some(&doubt));
+}
+
+fn add_pool(overlay: &Overlay<'_>, pool: &NodePool, classes: &[ClassId], is_down: bool, found: &mut Autoscalers) {
+    let name = pool.metadata.name;
+    if pool.status.conditions.iter().any(|condition| condition.kind == "Ready" && condition.status == "False") {
+        return found.capped.push(format!("the NodePool {name} is not ready"));
+    }
+    let mut doubt = is_down.then(|| format!("when the NodePool {name} grows again: Karpenter has no ready pod"));
+    let mut pattern = Pattern { limits: limits_left(overlay, pool), ..pattern_of(overlay, pool) };
+    if let Some(replicas) = pool.spec.replicas {
+        let most = pattern.limits.left(limits::NODES).unwrap_or(i64::MAX);
+        let coming = (i64::from(replicas) - pattern.members.len() as i64).clamp(0, most);
+        if coming == 0 {
+            return found.capped.push(format!("the NodePool {name} is static, and keeps to its replicas ({replicas})"));
+        }
+        pattern.limits = Limits::of_nodes(coming as u32);
+        if !pattern.members.is_empty() {
+            return found.add_copies(overlay.cluster, Some(name.to_string()), &pattern.members, pattern.limits, doubt);
+        }
+        doubt = Some(format!("the machines that the static NodePool {name} picks, which it does not fit to pods"));
+    }
+    let mut shapes = pattern.shapes(overlay, classes);
+    shapes.retain(|shape| pattern.limits.affords(&shape.node.node) > 0);
+    let limits = std::mem::take(&mut pattern.limits);
+    if shapes.is_empty() && !pattern.shapes(overlay, classes).is_empty() {
+        found.capped.push(format!("the NodePool {name} is at its limits ({})", pool.spec.limits));
+    }
+    found.add_shapes(&name, shapes, limits, doubt.as_deref());
+}
+
+/// A pool that is over any one limit adds nothing at all.
+fn limits_left(overlay: &Overlay<'_>, pool: &NodePool) -> Limits {
+    let members = pool.members(overlay.nodes());
+    let mut left = Vec::new();
+    for (resource, limit) in pool.spec.limits.iter() {
+        let counted = members.iter().map(|node| limits::cost(overlay.nodes().get(*node), &resource));
+        let used = match pool.status.resources.get(resource) {
+            Some(used) => limits::amount(&resource, used),
+            None => counted.fold(0, i64::saturating_add),
+        };
+        left.push((resource, limits::amount(&resource, limit).saturating_sub(used)));
+    }
+    if left.iter().any(|(_, left)| *left < 0) { Limits::of_nodes(0) } else { Limits(left) }
+}
+
+fn pattern_of(overlay: &Overlay<'_>, pool: &NodePool) -> Pattern {
+    let members = pool.members(overlay.nodes());
+    let is_auto = |node: &NodeId| overlay.nodes().get(*node).metadata.labels.find(COMPUTE_TYPE) == Some(name("auto"));
+    let is_auto_mode = pool.spec.template.spec.node_class_ref.group == AUTO_MODE_GROUP
+        || members.iter().any(is_auto)
+        || pool.requirements().any(|requirement| requirement.key.starts_with("eks.amazonaws.com/instance-"));
+    let mut labels = pool.labels();
+    if is_auto_mode {
+        labels.insert(name(COMPUTE_TYPE), name("auto"));
+    }
+    Pattern {
+        requirements: labels.iter().map(equal).chain(pool.requirements().cloned()).collect(),
+        taints: pool.spec.template.spec.taints.clone(),
+        members,
+        limits: Limits::default(),
+        askable: Askable::WellKnown { is_auto_mode },
+    }
+}
+
+/// Whether the pool, its limits aside, may make a node for a pod of this class.
+pub fn takes_pod(overlay: &Overlay<'_>, pool: &NodePool, class: ClassId) -> bool {
+    let shapes = pattern_of(overlay, pool).shapes(overlay, &[class]);
+    shapes.iter().any(|shape| super::tailor::suits(overlay, class, &shape.node.node))
 }

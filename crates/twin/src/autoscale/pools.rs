@@ -4,10 +4,12 @@ use objects::Name;
 use objects::api::Node;
 
 pub const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
+pub const EKS_POOL_LABEL: &str = "eks.amazonaws.com/nodegroup";
+pub const GKE_POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
 /// The labels by which providers name a node's pool.
 const POOL_LABELS: [&str; 10] = [
-    "cloud.google.com/gke-nodepool",
-    "eks.amazonaws.com/nodegroup",
+    GKE_POOL_LABEL,
+    EKS_POOL_LABEL,
     "alpha.eksctl.io/nodegroup-name",
     "kubernetes.azure.com/agentpool",
     "agentpool",

@@ -26,15 +26,11 @@ impl Autoscalers {
         let (mut added, mut spares, mut cut_at) = (Vec::new(), Vec::new(), Vec::new());
         let most = (most as usize).min(MOST_SPARES / self.groups.len().max(1)).max(1);
         for group in &self.groups {
-            let affordable = self.allowances[group.allowance]
-                .iter()
-                .zip(group.cost)
-                .filter_map(|(left, cost)| left.checked_div(cost))
-                .min();
-            let count = most.min(affordable.unwrap_or(0).max(0) as usize);
+            let affordable = self.allowances[group.allowance].affords(&group.node.node);
+            let count = affordable.min(most as i64) as usize;
             spares.push((0..count).map(|at| NodeId::new(twin.cluster.nodes.count() + added.len() + at)).collect());
             added.extend(std::iter::repeat_n(group.node.clone().spare(), count));
-            if affordable > Some(count as i64) {
+            if affordable > count as i64 {
                 cut_at.push(NodeId::new(twin.cluster.nodes.count() + added.len() - 1));
             }
         }
@@ -68,16 +64,10 @@ impl Supply {
     pub fn next_spares(&self, grown: &[NodeId]) -> Vec<NodeId> {
         let mut left = self.source.allowances.clone();
         for group in grown.iter().filter_map(|spare| self.group_of(*spare)) {
-            for (left, cost) in left[group.allowance].iter_mut().zip(group.cost) {
-                *left -= cost;
-            }
+            left[group.allowance].charge(&group.node.node);
         }
-        let affordable = self
-            .source
-            .groups
-            .iter()
-            .zip(&self.spares)
-            .filter(|(group, _)| left[group.allowance].iter().zip(group.cost).all(|(left, cost)| *left >= cost));
+        let groups = self.source.groups.iter().zip(&self.spares);
+        let affordable = groups.filter(|(group, _)| left[group.allowance].affords(&group.node.node) > 0);
         let taken: rustc_hash::FxHashSet<_> = grown.iter().collect();
         affordable.filter_map(|(_, spares)| spares.iter().copied().find(|spare| !taken.contains(spare))).collect()
     }

@@ -83,7 +83,9 @@ impl Class {
         };
         let mut class = Self::new(owner, controller, pod.metadata.labels.clone(), Arc::clone(&pod.spec));
         // A pod does not show whether its template chose its node, nor when it is replaced.
-        let maker = controller.filter(|_| !class.is_daemon).and_then(|maker| snapshot.get(&maker));
+        let maker = controller
+            .filter(|maker| !class.is_daemon && Kind::of(maker).is_some())
+            .and_then(|maker| snapshot.get(&maker));
         let maker = maker
             .filter(|maker| Kind::named(&maker.kind).is_some_and(Kind::is_batch) || maker.mentions("\"nodeName\""));
         if let Some(Workload { spec, .. }) = maker.and_then(|maker| maker.view().ok()) {

@@ -271,7 +271,8 @@ impl<'a> Store<'a> {
         locked(&self.skipped).clone()
     }
 
-    fn read<T>(&self, key: &ObjectKey, view: Result<T, String>) -> Option<T> {
-        view.map_err(|cause| self.skip(&key.to_string(), format!("it cannot be read: {cause}"))).ok()
+    /// A view of an object, or nothing after noting why it cannot be had.
+    pub fn read<T>(&self, key: &ObjectKey, view: Result<T, String>) -> Option<T> {
+        view.map_err(|cause| locked(&self.skipped).insert(NotChecked::unreadable(key, &cause))).ok()
     }
 }

@@ -93,6 +93,7 @@ pub fn drill(
         }
         drill.scenarios = all.into_iter().map(|tried| tried.scenario).collect();
         drill.not_checked = start.rosters[shown].plane.overlay.not_checked().into_iter().collect();
+        objects::change::NotChecked::add_new(&mut drill.not_checked, twin.snapshot().unreadable());
         drill.is_interrupted = progress.is_cancelled();
         Ok(drill)
     })

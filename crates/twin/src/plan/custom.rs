@@ -13,7 +13,7 @@ pub fn judge(cluster: &Cluster, change: &Change, edit: &Edit) -> Option<Workload
     let object = edit.after.as_ref().or(edit.before.as_ref()).filter(|_| is_custom(&edit.key))?;
     let is_app = APP_KINDS.contains(&edit.key.qualified_kind().as_str());
     if change.followed.contains(&edit.key)
-        || !(is_app || describes_pods(&object["spec"], 0) || kind_owns_pods(cluster, edit))
+        || !(is_app || (!has_no_pods(&edit.key) && describes_pods(&object["spec"], 0)) || kind_owns_pods(cluster, edit))
     {
         return None;
     }
@@ -34,11 +34,33 @@ pub fn judge(cluster: &Cluster, change: &Change, edit: &Edit) -> Option<Workload
 }
 
 /// A snapshot holds no custom resources, but it may hold the manifest that helm last applied.
-fn as_last_released(change: &Change, edit: &Edit) -> Option<Edit> {
+pub fn as_last_released(change: &Change, edit: &Edit) -> Option<Edit> {
     let Baseline::Earlier(earlier) = change.baselines.get(&edit.key)? else { return None };
     let mut hooks = change.steps.iter().filter(|step| step.hook.is_some()).flat_map(|step| &step.edits);
     let stands_in = edit.before.is_none() && !earlier.is_null() && hooks.all(|hook| hook.key != edit.key);
     stands_in.then(|| Edit { before: Some(earlier.clone()), ..edit.clone() })
+}
+
+/// Kinds that count replicas of something else, or that hold containers only to match or to stamp out later.
+fn has_no_pods(key: &objects::ObjectKey) -> bool {
+    const GROUPS: [&str; 12] = [
+        "keda.sh",
+        "karpenter.sh",
+        "kyverno.io",
+        "gatekeeper.sh",
+        "cluster.x-k8s.io",
+        "machine.openshift.io",
+        "longhorn.io",
+        "upbound.io",
+        "crossplane.io",
+        "services.k8s.aws",
+        "cnrm.cloud.google.com",
+        "jetstream.nats.io",
+    ];
+    const ENDINGS: [&str; 7] = ["Template", "Policy", "Class", "Topic", "Autoscaler", "Profile", "CronWorkflow"];
+    let is_in =
+        |group: &&str| key.group.strip_suffix(*group).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    GROUPS.iter().any(is_in) || ENDINGS.iter().any(|ending| key.kind.ends_with(ending))
 }
 
 fn describes_pods(spec: &Value, depth: usize) -> bool {
@@ -53,6 +75,7 @@ fn kind_owns_pods(cluster: &Cluster, edit: &Edit) -> bool {
     let is_of_kind = |key: &objects::ObjectKey| (key.kind, key.group) == (edit.key.kind, edit.key.group);
     let mut workloads =
         Kind::ALL.into_iter().filter(|kind| kind.rolls_out()).flat_map(|kind| cluster.snapshot.all(kind.qualified()));
+
     cluster.census.by_owner.keys().any(is_of_kind)
         || workloads
             .any(|stored| stored.metadata.controller.is_some_and(|owner| is_of_kind(&owner.key(edit.key.namespace))))

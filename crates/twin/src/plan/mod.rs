@@ -5,10 +5,14 @@ mod answer;
 mod changes;
 mod claims;
 mod custom;
+mod declared;
+mod drift;
 pub(crate) mod examine;
 pub(crate) mod growth;
+mod knock_on;
 pub(crate) mod neighbours;
 mod notes;
+mod reloader;
 mod remedies;
 mod row;
 pub(crate) mod setting;
@@ -18,9 +22,10 @@ mod starts;
 mod time;
 mod traffic;
 mod webhooks;
+mod write;
 
 use objects::Snapshot;
-use objects::change::Change;
+use objects::change::{Change, NotChecked};
 use objects::config::Config;
 
 pub use answer::*;
@@ -28,6 +33,7 @@ pub use answer::*;
 use crate::explore::Effort;
 use crate::progress::Progress;
 use crate::twin::Twin;
+use knock_on::KnockOn;
 use setting::Question;
 
 #[derive(Debug, Clone)]
@@ -47,16 +53,20 @@ pub fn plan(twin: &Twin, change: &Change, options: &Options) -> Plan {
 }
 
 pub fn plan_with_progress(twin: &Twin, change: &Change, options: &Options, progress: &Progress) -> Plan {
-    let question = Question::new(twin, change, Effort::FULL.shown(progress, "Simulating the rollout"));
+    let whole = KnockOn::of(&twin.cluster, change, &options.config);
+    let question = Question::new(twin, &whole.change, Effort::FULL.shown(progress, "Simulating the rollout"));
     let mut examined = growth::examine(question, &options.config);
     if options.remedies {
         remedies::attach(question, &options.config, &mut examined.plan, &examined.leads);
     }
+    whole.explain(&mut examined.plan);
+    NotChecked::add_new(&mut examined.plan.not_checked, twin.snapshot().unreadable());
     examined.plan
 }
 
 /// The cluster once the change has settled, in a run where it lands if there is one.
 pub fn snapshot_after(twin: &Twin, change: &Change, options: &Options) -> Snapshot {
     let effort = Effort { search: 0, samples: Effort::FULL.samples / 8, ..Effort::FULL };
-    after::settle(Question::new(twin, change, effort), &options.config)
+    let whole = KnockOn::of(&twin.cluster, change, &options.config);
+    after::settle(Question::new(twin, &whole.change, effort), &options.config)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use objects::change::{Change, Edit, Note, Origin, PodDryRun};
-use objects::snapshot::NEWEST_MINOR;
+use objects::snapshot::{Header, NEWEST_MINOR};
 use objects::workload::Kind;
 use objects::{FieldPath, ObjectKey};
 
@@ -11,7 +11,7 @@ use super::answer::WorkloadPlan;
 use super::row::{Outcome, Subject};
 use super::setting::Setting;
 use super::skew::Skew;
-use super::{stale_config, starts, time, traffic};
+use super::{drift, stale_config, starts, time, traffic};
 use crate::answer::Outage;
 use crate::cluster::{Assumption, Overlay, Store};
 use crate::kubelet;
@@ -42,11 +42,12 @@ pub fn all(
         }
     }
     notes.append(&mut stale_config::all(overlay.store(), change, outcomes));
+    notes.append(&mut drift::all(overlay, change));
     notes.sort_by_cached_key(|note| change.edits().position(|edit| Some(edit.key) == note.object));
     notes.extend(outside_users(overlay.store(), change));
     let assumptions = overlay.stores().iter().flat_map(Store::assumed);
     notes.extend(assumptions.filter_map(|assumed| may_appear(&setting.subjects, assumed)));
-    notes.extend(newer_kubernetes(overlay.version().0));
+    notes.extend(versions(&overlay.cluster.snapshot.header));
 
     // A hook may run for two events.
     let mut seen = BTreeSet::new();
@@ -79,10 +80,20 @@ fn of_workload(overlay: &Overlay<'_>, outcome: &Outcome<'_>) -> Vec<Note> {
     notes
 }
 
-fn newer_kubernetes(minor: u32) -> Option<Note> {
-    let message = format!("the cluster runs Kubernetes 1.{minor}, and this plimsoll knows none after 1.{NEWEST_MINOR}");
-    let origin = Origin::Existing { revision: None };
-    (minor > NEWEST_MINOR).then_some(Note { id: "newer-kubernetes", object: None, message, location: None, origin })
+fn versions(header: &Header) -> Vec<Note> {
+    let minor = header.version().0;
+    let note =
+        |id, message| Note { id, object: None, message, location: None, origin: Origin::Existing { revision: None } };
+    let mut notes = Vec::new();
+    if let Some(own) = header.kubernetes.as_ref().filter(|_| header.assumed.is_some()) {
+        notes.push(note("kube-version", format!("this is the plan for Kubernetes 1.{minor}; the cluster runs {own}")));
+    }
+    if minor > NEWEST_MINOR {
+        let subject = if header.assumed.is_some() { "the plan is for" } else { "the cluster runs" };
+        let message = format!("{subject} Kubernetes 1.{minor}, and this plimsoll knows none after 1.{NEWEST_MINOR}");
+        notes.push(note("newer-kubernetes", message));
+    }
+    notes
 }
 
 fn lost_state(edit: &Edit, row: &WorkloadPlan) -> Option<Note> {

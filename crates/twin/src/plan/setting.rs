@@ -59,7 +59,12 @@ impl<'a> Setting<'a> {
         let outsiders = if built.is_empty() {
             vec![workloads::bystanders([])]
         } else {
-            let named = change.edits().map(|edit| edit.key).filter(workloads::is_simulated).collect();
+            let named = change
+                .edits()
+                .map(|edit| edit.key)
+                .filter(workloads::is_simulated)
+                .chain(change.declared.keys().copied())
+                .collect();
             workloads::outsiders(&mut overlay, &named, deleted_pods, effort.outsiders, allowance)
         };
 
@@ -139,7 +144,7 @@ impl<'a> Builder<'a> {
         let edits: BTreeMap<ObjectKey, &Edit> = change.steps[step].edits.iter().map(|edit| (edit.key, edit)).collect();
         let mut view = None;
         for edit in edits.into_values() {
-            if !workloads::is_simulated(&edit.key) {
+            if !workloads::is_simulated(&edit.key) && !change.declared.contains_key(&edit.key) {
                 self.unmodelled.extend(custom::judge(&twin.cluster, change, edit).map(|row| (step, row)));
                 continue;
             }
@@ -188,7 +193,10 @@ impl<'a> Builder<'a> {
     }
 
     fn build(&mut self, step: usize, order: Order<'_>) -> Result<Built, String> {
-        let mut built = workloads::build(&mut self.overlay, order, &mut self.allowance)?;
+        let mut built = match self.question.change.declared.get(&order.key) {
+            Some(kind) => workloads::build_declared(&mut self.overlay, order, kind, &mut self.allowance)?,
+            None => workloads::build(&mut self.overlay, order, &mut self.allowance)?,
+        };
         built.workload.applied_by =
             self.busy.iter().any(|earlier| self.steps.is_before(*earlier, step)).then_some(step);
         self.busy.insert(step);

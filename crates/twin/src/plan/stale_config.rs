@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use objects::addons::{Addon, reloader};
 use objects::api::{self, KubeletContainer, KubeletSpec, Projection};
 use objects::change::{Change, Edit, Note, Origin};
 use objects::workload::Kind;
@@ -13,8 +14,8 @@ use crate::cluster::Store;
 use crate::words::{list, verb};
 use crate::workloads;
 
-/// Annotations by which a controller restarts a workload when its configuration changes.
-const RELOADERS: [&str; 2] = ["reloader.stakater.com/", "wave.pusher.com/"];
+/// The annotation by which Wave restarts a workload when its configuration changes.
+const WAVE: &str = "wave.pusher.com/";
 
 pub fn all(store: &Store<'_>, change: &Change, outcomes: &[Outcome<'_>]) -> Vec<Note> {
     let is_configuration = |edit: &&Edit| matches!(edit.key.qualified_kind().as_str(), "ConfigMap" | "Secret");
@@ -32,6 +33,7 @@ fn of_edit(store: &Store<'_>, edit: &Edit, outcomes: &[Outcome<'_>]) -> Option<N
     };
     let kinds = Kind::ALL.into_iter().filter(|kind| kind.rolls_out());
     let mut users = Vec::new();
+    let mut is_reloaded = false;
     let mut keys = BTreeSet::new();
     for stored in kinds.flat_map(|kind| store.snapshot.all_in(kind.qualified(), &edit.key.namespace)) {
         let key = stored.key();
@@ -41,7 +43,7 @@ fn of_edit(store: &Store<'_>, edit: &Edit, outcomes: &[Outcome<'_>]) -> Option<N
         let Some(object) = store.value(&key) else { continue };
         let annotations =
             object["metadata"]["annotations"].to_string() + &object["spec"]["template"]["metadata"].to_string();
-        if RELOADERS.iter().any(|mark| annotations.contains(mark)) {
+        if annotations.contains(WAVE) {
             continue;
         }
         let spec: KubeletSpec = api::view(&workloads::template_of(&key, &object)["spec"]).unwrap_or_default();
@@ -49,13 +51,16 @@ fn of_edit(store: &Store<'_>, edit: &Edit, outcomes: &[Outcome<'_>]) -> Option<N
             |name: &&&str| spec.all_containers().any(|container| reads_once(&spec, container, edit.key, name));
         let stale: Vec<_> = changed.iter().filter(is_stale).copied().collect();
         if !stale.is_empty() {
+            is_reloaded |= reloader::restarts(&object, edit.after.as_ref()?);
             users.push(key);
             keys.extend(stale);
         }
     }
     let first = keys.first()?;
+    let why =
+        if is_reloaded && Addon::Reloader.is_down(store.snapshot) { ", since Reloader has no ready pod" } else { "" };
     let message = format!(
-        "{} {}, and the pods of {} read that only when they start; they do not restart",
+        "{} {}, and the pods of {} read that only when they start; they do not restart{why}",
         list(&keys),
         verb(keys.len(), "changes", "change"),
         list(users)
@@ -63,7 +68,7 @@ fn of_edit(store: &Store<'_>, edit: &Edit, outcomes: &[Outcome<'_>]) -> Option<N
     Some(edit.note("stale-config", message, &FieldPath::dotted("data").key(first), Origin::Introduced))
 }
 
-fn changed_keys<'a>(before: &'a Value, after: &'a Value) -> BTreeSet<&'a str> {
+pub fn changed_keys<'a>(before: &'a Value, after: &'a Value) -> BTreeSet<&'a str> {
     let mut changed = BTreeSet::new();
     for map in ["data", "binaryData"] {
         let keys = [before, after].into_iter().filter_map(|object| object[map].as_object()).flat_map(|map| map.keys());

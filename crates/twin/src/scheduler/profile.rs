@@ -147,6 +147,9 @@ impl Profile {
     pub(super) fn outside_model(&self, spec: &PodSpec) -> Option<String> {
         match self.find(spec) {
             Some(settings) => Some(format!("the scheduler {}: {}", settings.scheduler, settings.unmodelled.as_ref()?)),
+            None if spec.scheduler_name == "fargate-scheduler" => {
+                Some("the node that Fargate makes for each pod".to_owned())
+            }
             None => Some(format!(
                 "the scheduler {}; if it is a kube-scheduler, pass --scheduler-config",
                 spec.scheduler_name

@@ -56,9 +56,9 @@ pub fn judge(traffic: &Traffic<'_>, findings: &mut Findings) {
 }
 
 fn judge_route(traffic: &Traffic<'_>, key: ObjectKey, before: &Value, after: &Value, findings: &mut Findings) {
-    let earlier = backends(key, before);
+    let earlier = backends(traffic, key, before);
     let mut worst: Option<Outage> = None;
-    for backend in backends(key, after) {
+    for backend in backends(traffic, key, after) {
         let is_same = |old: &Backend| (old.service, old.port) == (backend.service, backend.port);
         let mut served = earlier.iter().filter(|old| old.requests == backend.requests || is_same(old));
         let Some((old, owners)) = served.find_map(|old| Some((old, serving(traffic, old)?))) else { continue };
@@ -117,11 +117,15 @@ fn fault(traffic: &Traffic<'_>, backend: &Backend) -> Option<(bool, String)> {
     }
 }
 
-fn backends(key: ObjectKey, route: &Value) -> Vec<Backend> {
+fn backends(traffic: &Traffic<'_>, key: ObjectKey, route: &Value) -> Vec<Backend> {
+    if route.is_null() {
+        return Vec::new();
+    }
+    let store = traffic.overlay.store();
     let mut found = Vec::new();
     let rule_at = |at| FieldPath::dotted("spec.rules").index(at);
     if key.qualified_kind() == INGRESS {
-        let Ingress { spec } = api::view(route).unwrap_or_default();
+        let Ingress { spec } = store.read(&key, api::view(route)).unwrap_or_default();
         let default = FieldPath::dotted("spec.defaultBackend");
         found.extend(of_ingress(key, "other requests".to_owned(), &spec.default_backend, default));
         for (at, rule) in spec.rules.iter().enumerate() {
@@ -133,7 +137,7 @@ fn backends(key: ObjectKey, route: &Value) -> Vec<Backend> {
         }
         return found;
     }
-    let GatewayRoute { spec } = api::view(route).unwrap_or_default();
+    let GatewayRoute { spec } = store.read(&key, api::view(route)).unwrap_or_default();
     for (at, rule) in spec.rules.iter().enumerate() {
         let path = rule.matches.first().and_then(|first| first.path.value.as_deref()).unwrap_or("/");
         let has = |key: &&str| !route["spec"]["rules"][at]["matches"][0][*key].is_null();

@@ -18,6 +18,7 @@ mod workload;
 
 pub use allowance::Allowance;
 pub use builder::{Built, Order, same_template, template_of, template_path};
+pub use kinds::declared::build as build_declared;
 pub use kinds::{as_it_stands, build, is_simulated};
 pub use outsiders::{bystanders, moving_pods, outsiders, refused_in};
 pub use pod_set::{Lifetime, PodSet};

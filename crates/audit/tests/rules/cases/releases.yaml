@@ -18,6 +18,16 @@ release-pending:
   - {name: just begun, release: [[pending-install, "", 30]], cluster: [], fires: advice … may still be at work}
   - {name: finished, release: [[superseded, "", 90000], [deployed, "", 60]], cluster: []}
 
+release-api-removed:
+  - name: removed in that version
+    release: &deployed [[deployed, "", 60]]
+    manifest: &beta "{apiVersion: storage.k8s.io/v1beta1, kind: VolumeAttributesClass, metadata: {name: fast}}"
+    upgrade_to: 37
+    cluster: []
+    fires: revision 1 has 1 object … VolumeAttributesClass/fast is storage.k8s.io/v1beta1 … storage.k8s.io/v1
+  - {name: still served, release: *deployed, manifest: *beta, upgrade_to: 36, cluster: []}
+  - {name: not read, upgrade_to: 37, cluster: [], unchecked: true}
+
 rollout-stuck:
   - name: past its deadline
     cluster:

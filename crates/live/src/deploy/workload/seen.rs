@@ -28,7 +28,7 @@ pub struct Seen {
     pub finished: bool,
     /// Its controller says that it has failed.
     pub gave_up: bool,
-    /// Reloader restarts its pods when their configuration changes, which no plan foresees.
+    /// Reloader restarts its pods when their configuration changes, even where a plan could not see the change.
     pub is_reloaded: bool,
     /// What its controller says is wrong, and since when.
     pub complaint: Option<(String, Option<Timestamp>)>,

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod grants;
+mod keda;
 mod prune;
 mod replicas;
 mod warnings;

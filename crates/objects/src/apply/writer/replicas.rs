@@ -3,19 +3,41 @@
 use std::collections::BTreeSet;
 
 use super::Writer;
+use crate::addons::{SCALED_OBJECT, scale_target};
 use crate::change::Origin;
 use crate::{Document, FieldPath, ObjectKey};
 
-const HPA: &str = "HorizontalPodAutoscaler.autoscaling";
+pub const HPA: &str = "HorizontalPodAutoscaler.autoscaling";
 
 /// The autoscaler that scales a workload once the writes so far are done.
 pub fn autoscaler(writer: &Writer<'_>, workload: &ObjectKey) -> Option<ObjectKey> {
-    let stored = writer.snapshot.all_in(HPA, &workload.namespace).iter().map(|stored| stored.key());
-    let written = writer.written().filter(|key| key.namespace == workload.namespace && key.qualified_kind() == HPA);
-    stored.chain(written.copied()).collect::<BTreeSet<_>>().into_iter().find(|key| {
-        let target = &writer.live(key).unwrap_or_default()["spec"]["scaleTargetRef"];
-        target["kind"] == workload.kind.as_str() && target["name"] == workload.name.as_str()
-    })
+    autoscalers(writer, workload).into_iter().next()
+}
+
+/// ScaledObjects come first. One stands for the HPA that it owns, which goes when it does.
+pub fn autoscalers(writer: &Writer<'_>, workload: &ObjectKey) -> Vec<ObjectKey> {
+    let mut found = Vec::new();
+    for kind in [SCALED_OBJECT, HPA] {
+        let stored = writer.snapshot.all_in(kind, &workload.namespace).iter().map(|stored| stored.key());
+        let written =
+            writer.written().filter(|key| key.namespace == workload.namespace && key.qualified_kind() == kind);
+        for key in stored.chain(written.copied()).collect::<BTreeSet<_>>() {
+            let is_spoken_for = owner(writer, &key).is_some_and(|owner| writer.knows(&owner));
+            let target = writer.live(&key).map(|object| scale_target(&object));
+            if !is_spoken_for
+                && target.is_some_and(|target| (target.kind, target.name) == (workload.kind, workload.name))
+            {
+                found.push(key);
+            }
+        }
+    }
+    found
+}
+
+/// The ScaledObject that made an HPA.
+pub fn owner(writer: &Writer<'_>, autoscaler: &ObjectKey) -> Option<ObjectKey> {
+    let owner = writer.snapshot.get(autoscaler)?.metadata.controller?.key(autoscaler.namespace);
+    (owner.qualified_kind() == SCALED_OBJECT).then_some(owner)
 }
 
 pub fn remark(writer: &mut Writer<'_>, document: &Document) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{LIVE_NOT_READ, Writer, addresses, grants, replicas, server_warning};
+use super::{LIVE_NOT_READ, Writer, addresses, grants, keda, replicas, server_warning};
 use crate::apply::diff::{authored, diff};
 use crate::apply::json::{entries, items, items_mut, remove};
 use crate::apply::kinds::CRD;
@@ -58,7 +58,8 @@ impl Writer<'_> {
             && matches!(method.applier.merge, Merge::ServerSide { .. })
             && !self.server.reviews_updates(&key);
         let answer = if is_same { Answer::NotAsked } else { self.dry_run(&sent, onto, &after, method) };
-        let dropped = allocated::drop_gated(onto, &mut after, self.snapshot.header.version().0);
+        let dropped = allocated::drop_gated(onto, &mut after, self.snapshot.header.version());
+        let is_admitted = matches!(answer, Answer::Stored { .. });
         match answer {
             Answer::Stored { object, warnings } => {
                 // A pod's admission is the twin's, and a new object's generated fields would differ from run to run.
@@ -104,6 +105,9 @@ impl Writer<'_> {
             }
             Answer::Inconclusive(reason) => self.skip("server-side dry run of some objects", reason),
             Answer::NotAsked => {}
+        }
+        if keda::refuse(self, document, onto, &after, is_admitted) {
+            return false;
         }
         self.remark(document, before.as_ref(), &after, method, dropped);
         let is_gatekeeper = GATEKEEPERS.contains(&key.kind.as_str());

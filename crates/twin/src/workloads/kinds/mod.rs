@@ -1,6 +1,7 @@
 //! The kinds that the twin simulates: a module and a line in [`builder_of`] each.
 
 mod daemon_set;
+pub mod declared;
 mod deployment;
 mod job;
 mod replica_set;

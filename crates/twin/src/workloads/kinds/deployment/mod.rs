@@ -1,6 +1,6 @@
 //! Deployments: a revision for each ReplicaSet that has or will get pods.
 
-mod controller;
+pub(super) mod controller;
 
 use objects::api::{self, IntOrPercent, LabelSelector, Time};
 use objects::workload::{Kind, TEMPLATE_HASH_LABEL as HASH};

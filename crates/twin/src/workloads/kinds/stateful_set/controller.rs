@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::choice::Chooser;
 use crate::workloads::pod_set::PodSet;
@@ -20,6 +20,10 @@ pub struct StatefulSet {
     pub lacks_partition: bool,
     /// The revision at which pods below the partition are created.
     pub current: u16,
+    /// `None` while the feature gate is off.
+    pub max_unavailable: Option<u32>,
+    /// In parallel, an outdated pod that is down already is replaced whatever `max_unavailable` says.
+    pub mends_first: bool,
 }
 
 fn is_healthy(pods: &[Replica]) -> bool {
@@ -65,6 +69,18 @@ impl StatefulSet {
         !self.is_on_delete && slot < Slot::Ordinal(self.first.saturating_add(self.partition))
     }
 
+    /// The outdated pods that go together: from the highest ordinal down, until `most` ordinals have no ready pod.
+    fn next_batch(&self, workload: &Workload, replicas: &[(Slot, usize, &[Replica])], most: u32) -> Option<Decision> {
+        let down = replicas.iter().filter(|(.., pods)| !is_healthy(pods)).count();
+        let is_outdated = |pod: &Replica| pod.revision != workload.newest() && pod.is_active();
+        let updated = replicas.iter().rev().take_while(|(slot, ..)| self.updates(*slot));
+        let outdated = updated.filter(|(.., pods)| pods.first().is_some_and(is_outdated));
+        let (free, counted): (Vec<_>, Vec<_>) = outdated.partition(|(.., pods)| self.mends_first && !is_healthy(pods));
+        let going = free.into_iter().chain(counted.into_iter().take((most as usize).saturating_sub(down)));
+        let going: SmallVec<_> = going.map(|(_, at, _)| at as u32).collect();
+        (!going.is_empty()).then_some(Decision::Delete(going))
+    }
+
     fn new_pod(&self, workload: &Workload, slot: Slot) -> Option<NewPod> {
         workload.new_pod(if self.is_below_partition(slot) { self.current } else { workload.newest() }, slot)
     }
@@ -102,6 +118,10 @@ impl Controller for StatefulSet {
             // An unready pod is removed only when it is the lowest that is unhealthy.
             let may_go = highest.state == PodState::Ready || condemned.all(|(_, pod)| pod.state == PodState::Ready);
             return Vec::from_iter((highest.is_active() && may_go).then(|| delete(at)));
+        }
+        if let Some(most) = self.max_unavailable {
+            found.extend(self.next_batch(workload, &replicas, most));
+            return found;
         }
         for &(_, at, pods) in replicas.iter().rev().take_while(|(slot, ..)| self.updates(*slot)) {
             if pods.first().is_some_and(|pod| pod.revision != workload.newest() && pod.is_active()) {
@@ -155,6 +175,8 @@ impl Controller for StatefulSet {
     fn rounds(&self, workload: &Workload) -> Rounds {
         let arrivals = self.arrivals(workload);
         let replaced = arrivals.iter().filter(|(pod, _)| is_healthy(workload.pods.in_slot(pod.slot))).count() as u32;
+        // A batch stops together, and in order it still starts one pod at a time.
+        let replaced = replaced.div_ceil(self.max_unavailable.unwrap_or(1));
         if self.is_ordered {
             return Rounds::new(arrivals.len() as u32, replaced);
         }
@@ -167,6 +189,11 @@ impl Controller for StatefulSet {
     }
 
     fn waits_for_outdated(&self) -> Option<&'static str> {
-        Some("an ordered StatefulSet waits for it to be ready, even with a fixed template")
+        Some(match self.max_unavailable {
+            Some(_) if !self.is_ordered => {
+                "it counts against the StatefulSet's maxUnavailable, even with a fixed template"
+            }
+            _ => "an ordered StatefulSet waits for it to be ready, even with a fixed template",
+        })
     }
 }

@@ -1,13 +1,13 @@
 //! StatefulSets: a class for each ordinal, with its labels and its claims.
 
-mod controller;
+pub(super) mod controller;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use objects::api::{self, Claim, ClaimReference, Pod, PodSpec, Volume};
 use objects::workload::REVISION_HASH_LABEL;
-use objects::{Name, ObjectKey, name};
+use objects::{Name, ObjectKey, gates, name};
 use serde_json::Value;
 
 use crate::admission::{self, Admitted};
@@ -42,6 +42,10 @@ pub fn build(builder: &mut Builder<'_, '_>, object: &api::Workload) -> Result<Wo
         .filter_map(|(id, pod)| builder.replica(id, revision_of(pod), ordinal(pod.name())))
         .collect();
     let strategy = &builder.order.after["spec"]["updateStrategy"];
+    let (version, stated) = (builder.overlay.version(), spec.strategy.rolling_update.max_unavailable);
+    let most = stated.map_or(1, |most| most.rounded_down(desired).max(1));
+    // The API server keeps the field only while the gate is on, but a default of 1 outlasts it.
+    let has_gate = gates::has_stateful_set_max_unavailable(version) || most > 1;
     let controller = StatefulSet {
         first: spec.ordinals.start.min(1 << 31),
         partition: spec.strategy.rolling_update.partition.min(desired),
@@ -49,6 +53,8 @@ pub fn build(builder: &mut Builder<'_, '_>, object: &api::Workload) -> Result<Wo
         is_on_delete: spec.strategy.kind == "OnDelete",
         lacks_partition: strategy["type"] == "RollingUpdate" && strategy["rollingUpdate"].is_null(),
         current: if current.is_some() { StatefulSet::CURRENT } else { StatefulSet::UPDATE },
+        max_unavailable: has_gate.then_some(most),
+        mends_first: gates::replaces_unavailable_pods_first(version),
     };
     let is_outdated = |pod: &&Replica| pod.revision != StatefulSet::UPDATE && pod.is_active();
     let held_back = pods.iter().filter(is_outdated).filter(|pod| !controller.updates(pod.slot)).count();

@@ -28,13 +28,21 @@ pub struct Args {
     /// The format of the summary that follows a saved file
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+    /// The settings file, whose declared kinds are kept too [default: ./plimsoll.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     #[command(flatten)]
     connection: ConnectionArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let contents =
-        Contents { secrets: args.secrets, releases: args.releases.then(Driver::from_environment).transpose()? };
+    let config = cluster::config(args.config.as_deref())?;
+    let kinds: Vec<_> = config.kinds.iter().filter(|kind| kind.has_pods).map(|kind| kind.name.as_str()).collect();
+    let contents = Contents {
+        kinds: &kinds,
+        secrets: args.secrets,
+        releases: args.releases.then(Driver::from_environment).transpose()?,
+    };
     let client = args.connection.connect()?;
     let Some(path) = args.file.filter(|path| path != Path::new("-")) else {
         write(&client, contents, std::io::stdout().lock(), false)?;
@@ -55,7 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 /// A read that fails half way leaves an earlier file as it was. A pipe or a device is written in place.
-fn save(client: &Client, contents: Contents, path: &Path) -> Result<Saved, SaveError> {
+fn save(client: &Client, contents: Contents<'_>, path: &Path) -> Result<Saved, SaveError> {
     let gzip = path.extension().is_some_and(|extension| extension == "gz");
     if path.metadata().is_ok_and(|about| !about.is_file()) {
         return write(client, contents, std::fs::File::create(path)?, gzip);
@@ -68,7 +76,7 @@ fn save(client: &Client, contents: Contents, path: &Path) -> Result<Saved, SaveE
     Ok(saved)
 }
 
-fn write(client: &Client, contents: Contents, destination: impl Write, gzip: bool) -> Result<Saved, SaveError> {
+fn write(client: &Client, contents: Contents<'_>, destination: impl Write, gzip: bool) -> Result<Saved, SaveError> {
     let into = |output: &mut dyn Write| {
         let mut output = BufWriter::with_capacity(1 << 18, output);
         let saved = cluster::with_progress(|progress| collect::save(client, contents, &mut output, progress))?;

@@ -63,7 +63,9 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
             file(&mut audit, finding, &world);
         }
     }
-    NotChecked::add_new(&mut audit.not_checked, catalog.cluster.into_iter().flat_map(|cluster| cluster.unreadable()));
+    if let Some(cluster) = catalog.cluster {
+        NotChecked::add_unreadable(&mut audit.not_checked, cluster);
+    }
     let order = |finding: &Finding| (finding.location.is_none(), finding.location.clone(), finding.object);
     audit.findings.sort_by_cached_key(order);
     Ok(audit)

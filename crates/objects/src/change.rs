@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::config::KindSettings;
 use crate::source::Source;
 use crate::workload::Kind;
-use crate::{FieldPath, Location, ObjectKey};
+use crate::{FieldPath, Location, ObjectKey, Snapshot};
 
 #[derive(Debug, Clone, Default)]
 pub struct Change {
@@ -244,8 +244,9 @@ impl NotChecked {
         }
     }
 
-    /// Adds those of `more` that the list lacks.
-    pub fn add_new(list: &mut Vec<Self>, more: impl Iterator<Item = Self>) {
+    /// Names each object of the snapshot that an answer went without, unless the list does already.
+    pub fn add_unreadable(list: &mut Vec<Self>, snapshot: &Snapshot) {
+        let more = snapshot.unreadable().map(|(key, cause)| Self::unreadable(&key, cause));
         let known: BTreeSet<_> = list.iter().cloned().collect();
         list.extend(more.filter(|gap| !known.contains(gap)));
     }

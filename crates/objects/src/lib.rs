@@ -15,6 +15,7 @@ pub mod manifest;
 pub mod quantity;
 pub mod redact;
 pub mod release;
+pub mod reloader;
 mod schema;
 pub mod snapshot;
 pub mod source;

@@ -72,6 +72,12 @@ fn live_pods_show_what_the_resource_leaves_out() {
 }
 
 #[test]
+fn no_remedy_edits_what_the_operator_owns() {
+    let plan = through_a_workload(SETTINGS).plan(&[cache(3, "1")]);
+    assert_eq!(each(&plan["workloads"][0]["remedies"], "id"), ["add-nodes"]);
+}
+
+#[test]
 fn the_settings_say_how_its_own_pods_roll() {
     let rolling = |how: &str| with_its_own_pods(&format!("{SETTINGS}rolls = '{how}'")).and(cache(2, "1"));
     assert_eq!(outcome(&rolling("all-at-once"), cache(2, "2")), ("lands".to_owned(), 2, 0));

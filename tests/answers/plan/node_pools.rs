@@ -56,6 +56,8 @@ fn requirements_bound_the_machine() {
     expect(&small, api().cpu("3"), "needs-nodes");
     expect(&small, api().cpu("5"), "stalls");
     expect(&small, selecting("kubernetes.io/arch", "arm64"), "stalls");
+    expect(&pool(&[(FAMILY, "In", &["m5"])]), selecting("kubernetes.io/arch", "arm64"), "stalls");
+    expect(&pool(&[(FAMILY, "In", &["m5", "m7g"])]), selecting("kubernetes.io/arch", "arm64"), "needs-nodes");
 }
 
 #[test]
@@ -111,6 +113,18 @@ fn an_object_that_cannot_be_read_is_named() {
     let cluster = Snapshot::of(three_zones()).running(&deployment("web", 1), &["a-0"]).and(service("web")).and(ingress);
     let plan = cluster.plan(&[service("web").with("/spec/selector/app", "other")]);
     assert!(each(&plan["not_checked"], "check").contains(&"Ingress/front"), "{plan:#}");
+}
+
+#[test]
+fn a_drill_counts_on_a_pool_and_doubts_a_provider() {
+    let lose = |cluster: Snapshot| {
+        cluster.running(&deployment("big", 1).cpu("12"), &["a-0"]).ask("drill --lose a-0 -o json").json()
+    };
+    let provisioned = |name: &str| node(name, "zone-a").label("cloud.google.com/gke-nodepool", "nap-e2-1abc");
+    let drill = lose(Snapshot::of([provisioned("a-0").cpu("16"), provisioned("a-1")]));
+    assert!(drill["scenarios"][0].to_string().contains("auto-provisioning"), "{drill:#}");
+    let drill = lose(Snapshot::of([member("a-0", "m5").cpu("16"), member("a-1", "m5")]).and(pool(&[])));
+    assert!(drill["scenarios"][0].to_string().contains("from workers"), "{drill:#}");
 }
 
 fn two_nodes(pool: &Value, mark: impl Fn(Value) -> Value) -> Snapshot {

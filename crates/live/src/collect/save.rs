@@ -17,7 +17,9 @@ use crate::api::{ApiError, Client, Resource};
 use crate::helm::Driver;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Contents {
+pub struct Contents<'a> {
+    /// Those that the settings declare.
+    pub kinds: &'a [&'a str],
     /// Secrets' names, types and key names.
     pub secrets: bool,
     /// Helm's release records, from this storage.
@@ -34,7 +36,7 @@ pub enum SaveError {
 
 pub fn save(
     client: &Client,
-    contents: Contents,
+    contents: Contents<'_>,
     output: &mut dyn Write,
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<Saved, SaveError> {
@@ -43,7 +45,10 @@ pub fn save(
     output.write_all(br#"{"apiVersion":"v1","kind":"List","items":["#)?;
     let mut file = ListWriter { output, salt, as_releases: false, seen: HashSet::new(), skipped: Vec::new() };
     let secrets: &[&str] = if contents.secrets { &["Secret"] } else { &[] };
-    reader.read(&Wanted::plan().and(AUDIT_KINDS).and(VOLUME_KINDS).and(&gitops_kinds()).and(secrets), &mut file)?;
+    reader.read(
+        &Wanted::plan().and(AUDIT_KINDS).and(VOLUME_KINDS).and(&gitops_kinds()).and(secrets).and(contents.kinds),
+        &mut file,
+    )?;
     if let Some(driver) = contents.releases {
         file.as_releases = true;
         let storage = client.resource(driver.kind())?.ok_or_else(|| ApiError::NotServed(driver.kind().to_owned()))?;

@@ -1,11 +1,12 @@
 //! `[[kind]]`: where an operator's resource says what its pods are, for a kind that plimsoll does not know.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Config;
-use crate::apply::diff;
-use crate::apply::json::entries;
+
 use crate::workload::Kind;
 use crate::{FieldPath, ObjectKey};
 
@@ -142,7 +143,7 @@ impl KindSettings {
         let stated = self.template.as_ref().and_then(at).unwrap_or(&Value::Null);
         // Some kinds hold a pod's spec with no template around it.
         let spec = stated.get("spec").or(stated.get("containers").and(Some(stated))).unwrap_or(&Value::Null);
-        let mut spec: Map<_, _> = entries(spec).map(|(key, value)| (key.clone(), value.clone())).collect();
+        let mut spec = spec.as_object().cloned().unwrap_or_default();
         let fields = |all: &[(&str, FieldPath)]| -> Vec<(String, Value)> {
             all.iter().filter_map(|(field, path)| Some(((*field).to_owned(), at(path)?.clone()))).collect()
         };
@@ -170,26 +171,23 @@ impl KindSettings {
 
     /// The fields of the spec that differ, and of which these settings say nothing.
     pub fn undescribed(&self, before: &Value, after: &Value) -> Vec<FieldPath> {
-        let rest = |object: &Value| {
-            let mut rest = json!({"spec": object["spec"]});
-            for path in self.paths() {
-                if let Some(described) = path.get_mut(&mut rest) {
-                    *described = Value::Null;
-                }
-            }
-            without_blanks(&rest)
-        };
-        diff(&rest(before), &rest(after)).into_iter().map(|field| field.path).collect()
+        self.undescribed_under(FieldPath::dotted("spec"), &before["spec"], &after["spec"])
     }
-}
 
-/// Less its nulls, and the mappings that hold nothing else.
-fn without_blanks(value: &Value) -> Value {
-    let Some(fields) = value.as_object() else { return value.clone() };
-    let kept = fields.iter().map(|(key, field)| (key.clone(), without_blanks(field)));
-    Value::Object(
-        kept.filter(|(_, field)| !field.is_null() && field.as_object().is_none_or(|map| !map.is_empty())).collect(),
-    )
+    fn undescribed_under(&self, path: FieldPath, before: &Value, after: &Value) -> Vec<FieldPath> {
+        if before == after || self.paths().any(|described| *described == path) {
+            return Vec::new();
+        }
+        if !self.paths().any(|described| described.0.starts_with(&path.0)) {
+            return vec![path];
+        }
+        let both = [before, after].into_iter();
+        let keys: BTreeSet<_> = both.clone().filter_map(Value::as_object).flat_map(|fields| fields.keys()).collect();
+        let length = both.filter_map(Value::as_array).map(Vec::len).max().unwrap_or(0);
+        let fields = keys.into_iter().map(|key| (path.clone().key(key), &before[key], &after[key]));
+        let items = (0..length).map(|at| (path.clone().index(at), &before[at], &after[at]));
+        fields.chain(items).flat_map(|(path, before, after)| self.undescribed_under(path, before, after)).collect()
+    }
 }
 
 impl Config {

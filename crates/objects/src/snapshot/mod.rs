@@ -25,7 +25,7 @@ pub use item::{Item, Stored};
 pub use read::read;
 
 use crate::api::{Meta, Node, POD, Pod, PodSpec};
-use crate::change::NotChecked;
+
 use crate::{InputError, Name, ObjectKey};
 
 /// Reads a snapshot's file, or the folder that `kubectl cluster-info dump` wrote.
@@ -83,9 +83,9 @@ impl Snapshot {
         self.stored.iter().map(|(kind, all)| (*kind, all.as_slice()))
     }
 
-    /// The objects that someone has tried to read and could not, so that an answer can name what it went without.
-    pub fn unreadable(&self) -> impl Iterator<Item = NotChecked> {
-        self.stored.values().flatten().filter_map(|stored| Some(NotChecked::unreadable(&stored.key(), stored.fault()?)))
+    /// The objects that someone has tried to read and could not, each with why.
+    pub fn unreadable(&self) -> impl Iterator<Item = (ObjectKey, &str)> {
+        self.stored.values().flatten().filter_map(|stored| stored.fault().map(|cause| (stored.key(), cause)))
     }
 
     /// A copy with these objects written or, for `None`, deleted; with these pods in place of its own; and with more nodes.

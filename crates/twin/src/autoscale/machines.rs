@@ -49,7 +49,7 @@ impl Machine {
         };
         let mut all: Vec<_> = if let Some(types) = listed(&[INSTANCE_TYPE]) {
             types.iter().copied().map(Self::of_type).collect()
-        } else if let Some(families) = listed(&["/instance-family"]) {
+        } else if let Some(families) = listed(&["k8s.aws/instance-family", "amazonaws.com/instance-family"]) {
             families.iter().map(|family| Self::of_family(family.as_str())).collect()
         } else if let Some(categories) = listed(&["/instance-category", "/sku-family"]) {
             categories.iter().map(|category| Self { category: Some(category.as_str()), ..Self::default() }).collect()
@@ -85,8 +85,8 @@ impl Machine {
         let is_aws = key.starts_with("karpenter.k8s.aws/") || key.starts_with("eks.amazonaws.com/");
         let value = match key.rsplit('/').next()? {
             _ if key == INSTANCE_TYPE => self.instance_type?.as_str(),
-            _ if key == ARCHITECTURE && self.instance_type.is_some() && self.size.is_some() => self.architecture()?,
-            "instance-family" => self.family?,
+            _ if key == ARCHITECTURE => self.architecture()?,
+            "instance-family" if is_aws => self.family?,
             "sku-family" if self.family.is_none() => self.category?,
             "instance-category" if is_aws => self.category?,
             "instance-generation" if is_aws => self.generation()?.0,

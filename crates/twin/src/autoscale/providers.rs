@@ -55,6 +55,7 @@ pub fn add_unforeseeable(
 ) {
     let nodes = overlay.nodes();
     let present = nodes.ids().filter(|id| nodes.addition(*id).is_none() && !declared.contains(id));
+    let has_sure_groups = found.groups.iter().any(|group| group.doubt.is_none());
     let mut add = |provider: &str, pattern: &Pattern, classes: &[ClassId]| {
         let doubt = format!("the nodes that {provider} makes for its pods");
         found.add_shapes(provider, pattern.shapes(overlay, classes), Limits::default(), Some(&doubt));
@@ -73,7 +74,9 @@ pub fn add_unforeseeable(
             providers.insert(AUTO_PROVISIONING);
         }
     }
-    if let Some(provider) = providers.first() {
+    // A drill asks for no class, and takes any group that there is: a doubtful one would spoil what the sure ones show.
+    let is_settled = classes.is_empty() && has_sure_groups;
+    if let Some(provider) = providers.first().filter(|_| !is_settled) {
         add(provider, &anew, classes);
     }
     let such =

@@ -87,8 +87,13 @@ impl Pattern {
         {
             return None;
         }
-        let mut base = order.blank.node.metadata.labels.clone();
-        base.retain(|key, _| !is_place(key));
+        // A label that names its node, as those of local disks do, names the new one.
+        let like = &order.blank.node.metadata;
+        let is_own =
+            |value: Name| !value.is_empty() && (value == like.name || like.labels.find(HOSTNAME_LABEL) == Some(value));
+        let kept = like.labels.iter().filter(|(key, _)| !is_place(*key));
+        let mut base: Labels =
+            kept.map(|(key, value)| (key, if is_own(value) { name("new") } else { value })).collect();
         base.merge(&place, |_, placed| placed);
         base.insert(name(HOSTNAME_LABEL), name("new"));
         let labels = labels::meeting(&base, order.pool, &asked, self.askable)?;
@@ -143,6 +148,8 @@ impl Pattern {
             let usual = order.model.map_or(MODEST[at], |node| order.overlay.nodes().allocatable[node][at]);
             let wanted = match self.few_nodes() {
                 Some(nodes) => left / nodes,
+                // With no pod and no node to go by, any pod has to fit.
+                None if self.askable == Askable::Anything && order.class.spec.containers.is_empty() => largest[at],
                 None if left / FEW_NODES < usual && order.class.demand.amounts[at] > 0 => whole,
                 None => usual.min(left),
             };

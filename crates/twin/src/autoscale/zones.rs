@@ -35,7 +35,8 @@ fn named_by<'a>(requirements: impl Iterator<Item = &'a Requirement>) -> impl Ite
 
 /// A zone, its id or its region.
 pub fn is_place(key: Name) -> bool {
-    key.starts_with("topology.") || key.starts_with("failure-domain.")
+    (key.starts_with("topology.") || key.starts_with("failure-domain."))
+        && ["/zone", "/zone-id", "/region"].iter().any(|ending| key.ends_with(ending))
 }
 
 impl Zones {

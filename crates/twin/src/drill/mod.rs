@@ -22,7 +22,7 @@ mod webhooks;
 
 use std::sync::Arc;
 
-use objects::change::Change;
+use objects::change::{Change, NotChecked};
 use rayon::prelude::*;
 
 pub use answer::*;
@@ -30,6 +30,7 @@ pub use request::{Options, Request};
 
 use crate::explore::Effort;
 use crate::plan::growth;
+use crate::plan::knock_on::KnockOn;
 use crate::plan::setting::Question;
 use crate::progress::Progress;
 use crate::twin::Twin;
@@ -53,6 +54,8 @@ pub fn drill(
         return Err(format!("a drill needs every node and every pod, and they could not all be read; {advice}"));
     }
     let effort = Effort { wants_endings: false, ..Effort::FULL }.shown(progress, "Simulating the rollout");
+    let whole = KnockOn::of(&twin.cluster, change, &options.config);
+    let change = whole.change.as_ref();
     let mut drill = Drill::default();
     let mut grown = None;
     if !change.steps.is_empty() {
@@ -93,7 +96,7 @@ pub fn drill(
         }
         drill.scenarios = all.into_iter().map(|tried| tried.scenario).collect();
         drill.not_checked = start.rosters[shown].plane.overlay.not_checked().into_iter().collect();
-        objects::change::NotChecked::add_new(&mut drill.not_checked, twin.snapshot().unreadable());
+        NotChecked::add_unreadable(&mut drill.not_checked, twin.snapshot());
         drill.is_interrupted = progress.is_cancelled();
         Ok(drill)
     })

@@ -1,7 +1,7 @@
 //! A change, with what controllers write because of it: Reloader's restarts, and the workloads of declared kinds.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use objects::ObjectKey;
 use objects::change::{Change, Step};
@@ -10,6 +10,7 @@ use objects::config::Config;
 use super::answer::{EditKind, Plan};
 use super::write::Write;
 use super::{declared, reloader};
+use crate::answer::RemedyAction;
 use crate::cluster::Cluster;
 
 pub struct KnockOn<'a> {
@@ -17,13 +18,21 @@ pub struct KnockOn<'a> {
     reasons: BTreeMap<ObjectKey, String>,
     /// For each step that was added, the one that brings it about.
     origins: BTreeMap<usize, usize>,
+    /// The workloads of declared kinds.
+    operated: BTreeSet<ObjectKey>,
 }
 
 impl<'a> KnockOn<'a> {
     pub fn of(cluster: &Cluster, change: &'a Change, config: &Config) -> Self {
-        let mut whole = Self { change: Cow::Borrowed(change), reasons: BTreeMap::new(), origins: BTreeMap::new() };
+        let mut whole = Self {
+            change: Cow::Borrowed(change),
+            reasons: BTreeMap::new(),
+            origins: BTreeMap::new(),
+            operated: BTreeSet::new(),
+        };
         if change.edits().any(|edit| config.kind_of(&edit.key).is_some()) {
             for write in declared::lower(cluster, whole.change.to_mut(), config) {
+                whole.operated.insert(write.edit.key);
                 whole.add(write);
             }
         }
@@ -58,6 +67,12 @@ impl<'a> KnockOn<'a> {
                 row.changes.retain(|phrase| phrase != "pod annotations");
                 row.changes.insert(0, why.clone());
             }
+            // An operator would undo an edit of what it owns.
+            row.remedies.retain(|remedy| {
+                !remedy.actions.iter().any(
+                    |action| matches!(action, RemedyAction::SetField { object, .. } if self.operated.contains(object)),
+                )
+            });
         }
     }
 }

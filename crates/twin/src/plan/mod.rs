@@ -9,7 +9,7 @@ mod declared;
 mod drift;
 pub(crate) mod examine;
 pub(crate) mod growth;
-mod knock_on;
+pub(crate) mod knock_on;
 pub(crate) mod neighbours;
 mod notes;
 mod reloader;
@@ -60,7 +60,7 @@ pub fn plan_with_progress(twin: &Twin, change: &Change, options: &Options, progr
         remedies::attach(question, &options.config, &mut examined.plan, &examined.leads);
     }
     whole.explain(&mut examined.plan);
-    NotChecked::add_new(&mut examined.plan.not_checked, twin.snapshot().unreadable());
+    NotChecked::add_unreadable(&mut examined.plan.not_checked, twin.snapshot());
     examined.plan
 }
 

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use objects::ObjectKey;
-use objects::addons::{Addon, reloader};
+use objects::addons::Addon;
 use objects::apply::normal;
 use objects::change::{Change, Edit};
+use objects::reloader;
 use objects::workload::Kind;
 
 use super::stale_config::changed_keys;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use objects::addons::{Addon, reloader};
+use objects::addons::Addon;
 use objects::api::{self, KubeletContainer, KubeletSpec, Projection};
 use objects::change::{Change, Edit, Note, Origin};
+use objects::reloader;
 use objects::workload::Kind;
 use objects::{FieldPath, Name, ObjectKey};
 use serde_json::Value;

@@ -1,7 +1,5 @@
 //! Controllers that clusters commonly add: their kinds, and how their pods are known.
 
-pub mod reloader;
-
 use serde_json::Value;
 
 use crate::api::Pod;

@@ -90,6 +90,8 @@ fn the_settings_say_how_its_own_pods_roll() {
 fn a_new_one_takes_room_from_others() {
     let cluster = two_nodes(SETTINGS);
     assert_eq!(cluster.plan(&[cache(2, "3")])["verdict"], "lands");
+    let unowning = two_nodes(SETTINGS).and(cache(2, "1"));
+    assert_eq!(unowning.plan(&[cache(2, "3")])["verdict"], "unknown", "it is not new, and its pods cannot be told");
     assert_eq!(cluster.plan(&[cache(2, "3"), deployment("web", 1).cpu("3")])["verdict"], "stalls");
 
     let templated = two_nodes("[[kind]]\nname = 'Cache.example.com'\nreplicas = 'spec.size'\ntemplate = 'spec.pod'");

@@ -6,7 +6,10 @@ use crate::support::*;
 
 fn scaled(name: &str) -> Value {
     let triggers = json!([{"type": "prometheus", "metadata": {"threshold": "5"}}]);
-    let spec = json!({"scaleTargetRef": {"name": "web"}, "minReplicaCount": 2, "maxReplicaCount": 9, "fallback": {"replicas": 3}, "triggers": triggers});
+    let spec = json!({
+        "scaleTargetRef": {"name": "web"}, "minReplicaCount": 2, "maxReplicaCount": 9,
+        "fallback": {"replicas": 3}, "triggers": triggers,
+    });
     object("keda.sh/v1alpha1", "ScaledObject", name, spec)
 }
 
@@ -39,7 +42,10 @@ fn replicas_in_a_manifest_override_it() {
 fn its_webhook_refuses_a_second_autoscaler() {
     let webhook = json!({"name": "vscaledobject.kb.io", "failurePolicy": "Ignore"});
     let metadata = json!({"name": "keda-admission"});
-    let configuration = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": metadata, "webhooks": [webhook]});
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": metadata, "webhooks": [webhook],
+    });
     let guarded = || cluster().and(configuration.clone());
     guarded()
         .and(hpa("old"))

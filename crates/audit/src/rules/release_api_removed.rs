@@ -32,7 +32,8 @@ fn check(world: &World<'_>, findings: &mut Findings) {
         }
         if !removed.is_empty() {
             let objects = words::count(removed.len(), "object");
-            let message = format!("on Kubernetes 1.{minor}, helm cannot upgrade it: revision {} has {objects} of a removed API", record.revision);
+            let why = format!("revision {} has {objects} of a removed API", record.revision);
+            let message = format!("on Kubernetes 1.{minor}, helm cannot upgrade it: {why}");
             findings.add(key, message).details(removed);
         }
     }

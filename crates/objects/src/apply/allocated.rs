@@ -27,7 +27,7 @@ pub fn settle(before: Option<&Value>, after: &mut Value, snapshot: &Snapshot) {
 /// A field that the API server drops while its feature gate is off, and what follows from that.
 pub type Dropped = (FieldPath, &'static str);
 
-/// Drops the fields whose gates are off by default in this version of Kubernetes, unless the live object shows them to be on.
+/// Drops the fields whose gates are off by default in this version, unless the live object shows them to be on.
 pub fn drop_gated(before: Option<&Value>, after: &mut Value, version: (u32, u32)) -> Vec<Dropped> {
     let Some(kind) = Kind::of_object(after) else { return Vec::new() };
     let pod_spec = kind.pod_spec_path().to_string();

@@ -32,10 +32,16 @@ pub fn lower(cluster: &Cluster, change: &mut Change, config: &Config) -> Vec<Wri
                 continue;
             }
             let left = both.map(|(before, after)| kind.undescribed(before, after)).unwrap_or_default();
+            let wants_pods = |object: &Value| kind.replicas_of(object) != Ok(Some(0));
             let obstacle = if !left.is_empty() {
                 Some(format!("its [[kind]] says nothing of {}", crate::words::list(left)))
             } else if owned.len() > 1 && edit.after.is_some() {
                 Some(format!("it owns {}, and a [[kind]] describes one workload", crate::words::list(&owned)))
+            } else if owned.is_empty()
+                && cluster.pods_of(&key).is_empty()
+                && edit.before.as_ref().is_some_and(wants_pods)
+            {
+                Some("it should have some already, and no pod or workload names it as its owner".to_owned())
             } else {
                 edit.after.as_ref().and_then(|after| kind.replicas_of(after).err())
             };

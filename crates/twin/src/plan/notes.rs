@@ -86,7 +86,8 @@ fn versions(header: &Header) -> Vec<Note> {
         |id, message| Note { id, object: None, message, location: None, origin: Origin::Existing { revision: None } };
     let mut notes = Vec::new();
     if let Some(own) = header.kubernetes.as_ref().filter(|_| header.assumed.is_some()) {
-        notes.push(note("kube-version", format!("this is the plan for Kubernetes 1.{minor}; the cluster runs {own}")));
+        let message = format!("this is the plan for Kubernetes 1.{minor}; the cluster runs {own}");
+        notes.push(Note { origin: Origin::Introduced, ..note("kube-version", message) });
     }
     if minor > NEWEST_MINOR {
         let subject = if header.assumed.is_some() { "the plan is for" } else { "the cluster runs" };

@@ -31,7 +31,7 @@ rules:
       - serviceaccounts
       - services
     verbs: [list]
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get, list]}
   - {apiGroups: [apps], resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
@@ -40,6 +40,7 @@ rules:
   - {apiGroups: [kafka.strimzi.io], resources: [kafkanodepools, kafkas], verbs: [list]}
   - {apiGroups: [core.strimzi.io], resources: [strimzipodsets], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}

@@ -71,6 +71,9 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
         finding.owner = if catalog.is_chart() { None } else { Owner::of(catalog, &finding.object) };
         finding.pods = world.workload(&finding.object).map_or(0, |it| it.pods.len().max(it.replicas as usize));
     });
+    if let Some(cluster) = catalog.cluster {
+        NotChecked::add_unreadable(&mut audit.not_checked, cluster);
+    }
     let order = |finding: &Finding| (finding.location.is_none(), finding.location.clone(), finding.object);
     audit.findings.sort_by_cached_key(order);
     Ok(audit)

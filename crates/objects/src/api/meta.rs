@@ -64,6 +64,7 @@ fn is_consulted(key: &str) -> bool {
         "storageclass.kubernetes.io/",
         "storageclass.beta.kubernetes.io/",
         "scheduler.alpha.kubernetes.io/",
+        "karpenter.sh/do-not-disrupt",
     ];
     PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }

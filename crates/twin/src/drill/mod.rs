@@ -26,7 +26,7 @@ mod webhooks;
 
 use std::sync::Arc;
 
-use objects::change::Change;
+use objects::change::{Change, NotChecked};
 use rayon::prelude::*;
 
 pub use answer::*;
@@ -36,6 +36,7 @@ pub use request::{Options, Request};
 use crate::answer::NewNodes;
 use crate::explore::Effort;
 use crate::node_shape::NodeShape;
+use crate::plan::knock_on::KnockOn;
 use crate::plan::setting::Question;
 use crate::plan::{Verdict, growth};
 use crate::progress::Progress;
@@ -68,7 +69,8 @@ pub fn drill(
         }
     }
     let effort = Effort { wants_endings: false, ..Effort::FULL }.shown(progress, "Simulating the rollout");
-    let lowered = crate::lowering::lower(&twin.cluster, change);
+    let whole = KnockOn::of(&twin.cluster, change, &options.config);
+    let lowered = crate::lowering::lower(&twin.cluster, &whole.change);
     let change = &*lowered.change;
     let mut drill = Drill::default();
     let mut grown = None;
@@ -118,6 +120,7 @@ pub fn drill(
         }
         drill.scenarios = all.into_iter().map(|tried| tried.scenario).collect();
         drill.not_checked = start.rosters[shown].plane.overlay.not_checked().into_iter().collect();
+        NotChecked::add_unreadable(&mut drill.not_checked, twin.snapshot());
         drill.is_interrupted = progress.is_cancelled();
         Ok(drill)
     })

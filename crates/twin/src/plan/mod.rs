@@ -5,11 +5,15 @@ mod answer;
 mod changes;
 mod claims;
 mod custom;
+mod declared;
+mod drift;
 pub(crate) mod examine;
 pub(crate) mod growth;
+pub(crate) mod knock_on;
 pub(crate) mod neighbours;
 mod notes;
 mod raising;
+mod reloader;
 mod remedies;
 mod row;
 pub(crate) mod setting;
@@ -19,9 +23,10 @@ mod starts;
 mod time;
 mod traffic;
 mod webhooks;
+mod write;
 
 use objects::Snapshot;
-use objects::change::Change;
+use objects::change::{Change, NotChecked};
 use objects::config::Config;
 
 pub use answer::*;
@@ -30,6 +35,7 @@ use crate::explore::Effort;
 use crate::lowering::lower;
 use crate::progress::Progress;
 use crate::twin::Twin;
+use knock_on::KnockOn;
 use setting::Question;
 
 #[derive(Debug, Clone)]
@@ -49,18 +55,22 @@ pub fn plan(twin: &Twin, change: &Change, options: &Options) -> Plan {
 }
 
 pub fn plan_with_progress(twin: &Twin, change: &Change, options: &Options, progress: &Progress) -> Plan {
-    let lowered = lower(&twin.cluster, change);
+    let whole = KnockOn::of(&twin.cluster, change, &options.config);
+    let lowered = lower(&twin.cluster, &whole.change);
     let question = Question::new(twin, &lowered.change, Effort::FULL.shown(progress, "Simulating the rollout"));
     let mut examined = growth::examine(question, &options.config);
     if options.remedies {
         remedies::attach(question, &options.config, &mut examined.plan, &examined.leads);
     }
     raising::raise(&twin.cluster, &lowered, &mut examined.plan);
+    whole.explain(&mut examined.plan);
+    NotChecked::add_unreadable(&mut examined.plan.not_checked, twin.snapshot());
     examined.plan
 }
 
 /// The cluster once the change has settled, in a run where it lands if there is one.
 pub fn snapshot_after(twin: &Twin, change: &Change, options: &Options) -> Snapshot {
     let effort = Effort { search: 0, samples: Effort::FULL.samples / 8, ..Effort::FULL };
-    after::settle(Question::new(twin, &lower(&twin.cluster, change).change, effort), &options.config)
+    let whole = KnockOn::of(&twin.cluster, change, &options.config);
+    after::settle(Question::new(twin, &lower(&twin.cluster, &whole.change).change, effort), &options.config)
 }

@@ -203,10 +203,10 @@ fn one_at_a_time(
 }
 
 #[test]
-#[ignore = "needs PLIMSOLL_PROMETHEUS_STACK"]
-fn kube_prometheus_stack_plans_with_no_unknown() -> Result<()> {
+#[ignore = "needs upstream's data"]
+fn upstream_data_of_kube_prometheus_stack_plans_with_no_unknown() -> Result<()> {
     let _turn = heavy();
-    let chart = std::env::var("PLIMSOLL_PROMETHEUS_STACK")?;
+    let chart = std::env::var("PLIMSOLL_UPSTREAM")? + "/helm-charts/charts/kube-prometheus-stack";
     let cluster = Cluster::builder().start()?;
     cluster.add_node(node("a-0", "zone-a"))?;
     let lands = |flags: &str| {

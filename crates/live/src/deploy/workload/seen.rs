@@ -28,7 +28,7 @@ pub struct Seen {
     pub finished: bool,
     /// Its controller says that it has failed.
     pub gave_up: bool,
-    /// Reloader restarts its pods when their configuration changes, which no plan foresees.
+    /// Reloader restarts its pods when their configuration changes, even where a plan could not see the change.
     pub is_reloaded: bool,
     /// For an operator's resource: why its being complete does not show that the change has landed.
     pub caveat: Option<&'static str>,

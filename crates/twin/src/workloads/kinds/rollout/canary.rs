@@ -169,9 +169,10 @@ mod tests {
     }
 
     #[test]
-    #[ignore = "needs PLIMSOLL_CANARY_TABLES, the path of argo-rollouts' utils/replicaset/canary_test.go"]
-    fn the_counts_are_upstreams() {
-        let source = std::fs::read_to_string(std::env::var("PLIMSOLL_CANARY_TABLES").unwrap()).unwrap();
+    #[ignore = "needs upstream's data"]
+    fn upstream_data_gives_the_same_counts() {
+        let path = std::env::var("PLIMSOLL_UPSTREAM").unwrap() + "/argo-rollouts/utils/replicaset/canary_test.go";
+        let source = std::fs::read_to_string(&path).expect(&path);
         let shares = rows(&source, "TestApproximateWeightedNewStableReplicaCounts");
         for row in &shares {
             let get = |key| number(field(row, key));

@@ -6,7 +6,7 @@ use objects::Snapshot;
 pub struct VersionArgs {
     /// Answer as if the cluster ran this version of Kubernetes, such as 1.37
     #[arg(long, value_name = "VERSION", value_parser = version, help_heading = "Cluster")]
-    kube_version: Option<(u32, u32)>,
+    pub kube_version: Option<(u32, u32)>,
 }
 
 impl VersionArgs {

@@ -108,7 +108,7 @@ libfuzzer_sys::fuzz_target!(|damaged: Damaged| {
         report::drill::outline(&drill).text();
     }
     if let Ok(audit) = audit::audit(&audit::Catalog::of(&snapshot), &audit::Options::default()) {
-        report::audit::Report::new(&audit).text();
+        report::audit::Report::new(&audit).text(false);
     }
     let _ = (spread::spread(&twin, None, None, "zone"), volumes::inventory(&snapshot));
 });

@@ -32,10 +32,19 @@ impl Cluster {
     }
 
     /// One of which nothing is known. It is taken to be as new as any.
-    pub fn none() -> Self {
+    fn none() -> Self {
         let mut snapshot = Snapshot::default();
         snapshot.header = Header { kubernetes: Some(format!("v1.{NEWEST_MINOR}.0")), ..Header::default() };
         Self::new(snapshot, None)
+    }
+
+    /// As if it ran this minor and patch version of Kubernetes.
+    pub fn assuming(mut self, version: Option<(u32, u32)>) -> Self {
+        self.snapshot.header.assumed = version;
+        if let Some(version) = version {
+            self.capabilities = self.capabilities.at(version);
+        }
+        self
     }
 
     pub(crate) fn get(&self, key: &ObjectKey) -> Presence {
@@ -77,9 +86,16 @@ pub struct Clusters {
     pub only: Option<Cluster>,
     /// Review this one's apps alone.
     pub picked: Option<String>,
+    /// The version of Kubernetes that all are taken to run.
+    pub assumed: Option<(u32, u32)>,
 }
 
 impl Clusters {
+    /// Stands for any that was not given.
+    pub fn unknown(&self) -> Cluster {
+        Cluster::none().assuming(self.assumed)
+    }
+
     pub(crate) fn find(&self, name: &str) -> Option<&Cluster> {
         self.named.get(name).or(self.only.as_ref())
     }

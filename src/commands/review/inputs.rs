@@ -11,6 +11,7 @@ use objects::config::Config;
 
 use crate::cluster::{self, Cluster, ConnectionArgs};
 use crate::helm_args::HelmProgramArgs;
+use crate::version_args::VersionArgs;
 
 const HELM_TIME: Duration = Duration::from_secs(30);
 
@@ -27,15 +28,18 @@ pub struct ClustersArgs {
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
     #[command(flatten)]
+    version: VersionArgs,
+    #[command(flatten)]
     pub connection: ConnectionArgs,
 }
 
 impl ClustersArgs {
     pub fn read(&self) -> anyhow::Result<Clusters> {
-        let mut clusters = Clusters { picked: self.cluster.clone(), ..Clusters::default() };
+        let assumed = self.version.kube_version;
+        let mut clusters = Clusters { picked: self.cluster.clone(), assumed, ..Clusters::default() };
         let read = |cluster: Cluster| {
             let wanted = Wanted::plan().and(&gitops_kinds());
-            anyhow::Ok(gitops::Cluster::new(cluster.load(&wanted)?, cluster.client().cloned()))
+            anyhow::Ok(gitops::Cluster::new(cluster.load(&wanted)?, cluster.client().cloned()).assuming(assumed))
         };
         for given in &self.snapshot {
             let named = given.split_once('=').filter(|_| !Path::new(given).exists());

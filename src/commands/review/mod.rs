@@ -90,7 +90,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     for name in &names {
         let cluster =
             clusters.named.remove(*name).or_else(|| clusters.only.take_if(|_| Some(*name) == survey.only.as_deref()));
-        parts.push(reviewer.review(name, names.len() > 1, cluster)?);
+        let is_known = cluster.is_some();
+        parts.push(reviewer.review(name, names.len() > 1, cluster.unwrap_or_else(|| clusters.unknown()), is_known)?);
     }
     let review = parts.into_iter().reduce(Review::and).context("no app deploys to that cluster")?;
     match args.output {
@@ -104,16 +105,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Reviewer<'_> {
-    fn review(&self, name: &str, is_one_of_several: bool, cluster: Option<Cluster>) -> anyhow::Result<Review> {
+    fn review(&self, name: &str, is_one_of_several: bool, cluster: Cluster, is_known: bool) -> anyhow::Result<Review> {
         let args = self.args;
-        let (is_known, taken) = (
-            cluster.is_some(),
-            cluster
-                .as_ref()
-                .filter(|cluster| cluster.client.is_none())
-                .and_then(|cluster| cluster.snapshot.header.taken),
-        );
-        let cluster = cluster.unwrap_or_else(Cluster::none);
+        let taken = cluster.snapshot.header.taken.filter(|_| is_known && cluster.client.is_none());
         let mut merge = output::spin("Working out the change", || {
             Merge::of(self.survey, self.repo, name, cluster, !args.no_dry_run)
         })?;

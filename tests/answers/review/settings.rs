@@ -129,3 +129,18 @@ fn version_labels_are_one_row() {
         .says("9 objects changed only labels of the version");
     assert!(!said.stdout.contains("map-0"));
 }
+
+#[test]
+fn kube_version_is_what_charts_see_and_what_refuses() {
+    let Some(repo) = Repo::new() else { return };
+    let class = "apiVersion: storage.k8s.io/v1beta1\nkind: VolumeAttributesClass\nmetadata: {name: fast}\ndriverName: disk\nparameters: {speed: high}\n";
+    repo.chart("chart").objects("apps/web.yaml", &[application("web", "chart")]).commit();
+    repo.file("chart/templates/class.yaml", class);
+    repo.run("review --no-cluster --kube-version 1.36").exits(0);
+    repo.run("review --no-cluster --kube-version 1.37").exits(1).says("removed in Kubernetes 1.37");
+    let guarded =
+        format!("{{{{ if semverCompare \"<1.37\" .Capabilities.KubeVersion.Version }}}}\n{class}{{{{ end }}}}\n");
+    repo.file("chart/templates/class.yaml", &guarded);
+    repo.run("review --no-cluster --kube-version 1.36").exits(0).says("fast");
+    assert!(changed(&repo.run("review --no-cluster --kube-version 1.37 -o json").exits(0).json()).is_empty());
+}

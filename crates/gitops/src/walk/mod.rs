@@ -66,7 +66,7 @@ impl Survey {
             repo,
             tools,
             clusters,
-            unknown: Cluster::none(),
+            unknown: clusters.unknown(),
             renders_all,
             nodes,
             index,

@@ -50,7 +50,7 @@ views! {
 
 /// Annotations are large and mostly free text, so a pod's are dropped unless they have a meaning here.
 fn is_consulted(key: &str) -> bool {
-    const PREFIXES: [&str; 13] = [
+    const PREFIXES: [&str; 14] = [
         crate::tracking::ARGO_ANNOTATION,
         "plimsoll.dev/",
         "controller.kubernetes.io/",

@@ -76,8 +76,7 @@ pub fn drill(
     let mut grown = None;
     if !change.steps.is_empty() {
         let examined = growth::examine(Question::new(twin, change, effort), &options.config);
-        let floor =
-            if lowered.unknown.is_empty() { Verdict::Lands } else { Verdict::Unknown };
+        let floor = if lowered.unknown.is_empty() { Verdict::Lands } else { Verdict::Unknown };
         drill.change_verdict = Some(examined.plan.verdict.max(floor));
         for row in examined.plan.workloads.iter().filter(|row| row.verdict >= Verdict::MayStall) {
             drill.change_stalls.extend(row.problems.iter().map(|problem| (row.key, problem.clone())));

@@ -59,10 +59,8 @@ fn a_held_disk_is_the_same_cause_to_status_audit_and_fit() {
             .with("/metadata/annotations/pv.kubernetes.io~1bind-completed", "yes");
     let spec = json!({"accessModes": ["ReadWriteOnce"], "csi": {"driver": "disk.example.com", "volumeHandle": "1"}});
     let disk = object("v1", "PersistentVolume", "disk", spec).with("/metadata/namespace", "");
-    let late = json!([{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]);
     let db = deployment("db", 2)
-        .with_pod("volumes", json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]))
-        .with("/status/conditions", late);
+        .with_pod("volumes", json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]));
     let cluster =
         Snapshot::of(three_zones()).and(claim).and(disk).running_as(&db, &["a-0", "b-0"], waiting("-1", LONG_AGO));
     let found = stuck(&cluster);
@@ -126,4 +124,46 @@ fn what_is_not_there_is_not_called_fine() {
     cluster.ask("status -n defualt").refuses(&["did you mean"]);
     cluster.ask("status shop").refuses(&["KIND/NAME"]);
     cluster.blind_to("Pod").ask("status -A").refuses(&["pods could be read"]);
+}
+
+#[test]
+fn a_pod_that_is_meant_to_start_slowly_is_not_stuck() {
+    let unready = |pod: Value| {
+        let ready = json!({"type": "Ready", "status": "False", "lastTransitionTime": LONG_AGO});
+        pod.with("/status", json!({"phase": "Running", "conditions": [ready]}))
+    };
+    let with = |delay: u32| {
+        let probe = json!({"tcpSocket": {"port": 80}, "initialDelaySeconds": delay});
+        let api = deployment("api", 1).with_container("readinessProbe", probe);
+        Snapshot::of(three_zones()).running_as(&api, &["a-0"], unready)
+    };
+    with(1500).ask("status -A").exits(0).says("PROGRESSING");
+    let found = stuck(&with(5));
+    assert!(!each(&found["remedies"], "id").contains(&"delete-pod"), "its successor would fare no better: {found:#}");
+}
+
+#[test]
+fn a_pod_that_cannot_go_is_no_incident_once_it_is_replaced() {
+    let going = |pod: Value| match testbed::json::name(&pod).ends_with("-2") {
+        true => pod.with("/metadata/deletionTimestamp", LONG_AGO),
+        false => pod,
+    };
+    let cluster = Snapshot::of(three_zones()).running_as(&deployment("api", 2), &["a-0", "b-0", "c-0"], going);
+    cluster.ask("status -A").exits(0).says("nothing is stuck");
+}
+
+#[test]
+fn the_reason_for_a_failed_pull_is_kept() {
+    let pulling = |pod: Value| {
+        let waiting = json!([{"name": "main", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]);
+        pod.with("/status", json!({"phase": "Pending", "containerStatuses": waiting}))
+    };
+    let cause = warning("Pod", "api-0", "Failed", "Failed to pull image: the tag is not found");
+    Snapshot::of(three_zones())
+        .running_as(&deployment("api", 1), &["a-0"], pulling)
+        .and(cause.with("/metadata/name", "first").with("/lastTimestamp", LONG_AGO))
+        .and(warning("Pod", "api-0", "Failed", "Error: ImagePullBackOff"))
+        .ask("status -A")
+        .exits(1)
+        .says("the tag is not found");
 }

@@ -129,8 +129,11 @@ fn running(workload: &mut Value) -> Vec<Value> {
         }
         let claims =
             items(&workload["spec"]["volumeClaimTemplates"]).iter().map(|claim| text(&claim["metadata"]["name"]));
-        let claims = claims
-            .map(|claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": format!("{claim}-{name}")}}));
+        let own = items(&workload["spec"]["instanceClaims"]).iter().map(|claim| text(&claim["metadata"]["name"]));
+        let claims = claims.map(|claim| (claim.to_owned(), format!("{claim}-{name}")));
+        let claims = claims.chain(own.map(|claim| (claim.replace("{pod}", "own"), claim.replace("{pod}", &name))));
+        let claims =
+            claims.map(|(volume, claim)| json!({"name": volume, "persistentVolumeClaim": {"claimName": claim}}));
         pod["spec"]["volumes"] = items(&template["spec"]["volumes"]).iter().cloned().chain(claims).collect();
         pod["spec"]["nodeName"] = HASH.into();
         pod["status"] = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});

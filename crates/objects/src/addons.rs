@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use crate::api::Pod;
+use crate::apply::json::{items, text};
 use crate::key::group_of;
+use crate::workload::Kind;
 use crate::{ObjectKey, Snapshot, name};
 
 pub const SCALED_OBJECT: &str = "ScaledObject.keda.sh";
@@ -19,24 +21,40 @@ pub enum Addon {
 }
 
 impl Addon {
-    /// By their images, which keep the end of their name in a mirror.
-    pub fn pods(self, snapshot: &Snapshot) -> impl Iterator<Item = &Pod> + Clone {
-        let ending = match self {
+    fn image_ending(self) -> &'static str {
+        match self {
             Self::ClusterAutoscaler => "/cluster-autoscaler",
             Self::Karpenter => "/karpenter/controller",
             Self::Reloader => "/reloader",
-        };
-        let is_its = move |image: &str| {
-            image.rsplit_once(ending).is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with([':', '@']))
-        };
-        let unfinished = snapshot.pods.iter().filter(|pod| !pod.is_finished());
-        unfinished.filter(move |pod| pod.spec.containers.iter().any(|container| is_its(&container.image)))
+        }
     }
 
-    /// It has pods, and none is ready. One with no pod in sight may run outside the cluster.
+    /// An image keeps the end of its name in a mirror.
+    fn has_image(self, image: &str) -> bool {
+        image.rsplit_once(self.image_ending()).is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with([':', '@']))
+    }
+
+    pub fn pods(self, snapshot: &Snapshot) -> impl Iterator<Item = &Pod> + Clone {
+        let unfinished = snapshot.pods.iter().filter(|pod| !pod.is_finished());
+        unfinished.filter(move |pod| pod.spec.containers.iter().any(|container| self.has_image(&container.image)))
+    }
+
+    /// As its Deployments have them.
+    pub fn containers(self, snapshot: &Snapshot) -> Vec<Value> {
+        let deployments =
+            snapshot.all(Kind::Deployment.qualified()).iter().filter(|one| one.mentions(self.image_ending()));
+        let all =
+            deployments.flat_map(|one| items(&Kind::Deployment.template(&one.value())["spec"]["containers"]).to_vec());
+        all.filter(|container| self.has_image(text(&container["image"]))).collect()
+    }
+
+    /// It has pods or a Deployment, and no pod is ready. One with neither in sight may run outside the cluster.
     pub fn is_down(self, snapshot: &Snapshot) -> bool {
         let mut pods = self.pods(snapshot).peekable();
-        pods.peek().is_some() && !pods.any(Pod::is_serving)
+        match pods.peek() {
+            Some(_) => !pods.any(Pod::is_serving),
+            None => snapshot.header.has_all("Pod") && !self.containers(snapshot).is_empty(),
+        }
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Change {
     pub followed: BTreeSet<ObjectKey>,
     /// Operators' resources that are simulated as `[[kind]]` describes them.
     pub declared: BTreeMap<ObjectKey, KindSettings>,
+    /// Those that have pods by their `[[kind]]`, which does not describe this change.
+    pub undescribed: BTreeSet<ObjectKey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,6 +111,7 @@ impl Change {
         self.may_restart.append(&mut other.may_restart);
         self.followed.append(&mut other.followed);
         self.declared.append(&mut other.declared);
+        self.undescribed.append(&mut other.undescribed);
         if self.steps.len() == first { after.to_vec() } else { (first..self.steps.len()).collect() }
     }
 

@@ -113,9 +113,11 @@ impl Report<'_> {
         };
         let outline = match (such(is_stuck), such(|pod| pod.unknown.is_some()), such(|pod| !pod.fits())) {
             (stuck @ 1.., ..) => Outline::new(Tone::Bad, "NO FIT", share(stuck, "gets no node", "get no node")),
-            _ if !self.stuck.is_empty() => {
-                Outline::new(Tone::Warn, "STUCK", "a node is not what it lacks; `plimsoll status` has more".to_owned())
-            }
+            _ if !self.stuck.is_empty() => Outline::new(
+                Tone::Warn,
+                "STUCK",
+                "it fits, but something else stops pods of its workload; `plimsoll status` has more".to_owned(),
+            ),
             (_, unknown @ 1.., _) => Outline::new(
                 Tone::Warn,
                 "UNKNOWN",

@@ -92,7 +92,7 @@ pub type Ending = BTreeMap<Name, u32>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StateLoss {
-    /// `emptyDir "queue"`, `the data of redis, which has no volume`.
+    /// `emptyDir "queue"`, `the data of redis (which has no volume)`.
     pub what: String,
     /// A broker's or database's data, or annotated `plimsoll.dev/unsaved-state: "true"`; false for scratch space.
     pub unsaved: bool,

@@ -32,6 +32,7 @@ pub mod what_if;
 mod words;
 mod workloads;
 
+pub use kubelet::needed_objects;
 pub use node_shape::NodeShape;
 pub use progress::Progress;
 pub use scheduler::Profile;

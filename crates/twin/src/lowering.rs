@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use objects::apply::json::{items, map_at};
-use objects::apply::normal;
-use objects::change::{Baseline, Change, Edit, NotChecked, Origin};
+use objects::apply::{drop_gated, normal};
+use objects::change::{Baseline, Change, Edit, NotChecked, Origin, Rejection};
 use objects::workload::{Kind, Operator, carry_over};
 use objects::{FieldPath, ObjectKey, Quantity};
 use serde_json::Value;
@@ -123,6 +123,11 @@ impl Resource<'_> {
             return self.note_other_parts(change);
         }
         change.followed.insert(edit.key);
+        if let Some(rejection) = self.refusal(before.as_ref()) {
+            change.rejections.push(rejection);
+            change.steps[step].edits.retain(|other| other.key != edit.key);
+            return;
+        }
         let mut note =
             |id, message| change.notes.push(edit.note(id, message, &FieldPath::dotted("spec"), Origin::Introduced));
         let is_paused = |object: &Value| operator_of(&ObjectKey::of(object)).is_some_and(|own| (own.is_paused)(object));
@@ -165,6 +170,16 @@ impl Resource<'_> {
         }
     }
 
+    fn refusal(&self, before: Option<&Value>) -> Option<Rejection> {
+        let Self { store, edit, operator, .. } = *self;
+        let before = before.unwrap_or(&Value::Null);
+        let after = edit.after.as_ref().filter(|after| after["spec"] != before["spec"])?;
+        let lacks = |key: &ObjectKey| store.exists(key) == Some(false) && !store.may_yet_appear(key, edit.key);
+        let (field, why) = (operator.refusal)(before, after, &lacks)?;
+        let message = format!("{} does not accept it: {why}", operator.name);
+        Some(Rejection { object: Some(edit.key), message, location: edit.source.locate(&field) })
+    }
+
     /// For a Kafka, whose brokers and controllers are its pools'.
     fn note_other_parts(&self, change: &mut Change) {
         let (Some(after), before) = (&self.edit.after, self.earlier(&self.edit.key).unwrap_or_default()) else {
@@ -195,6 +210,12 @@ impl Resource<'_> {
         if Kind::of(&key).is_some_and(Kind::is_built_in) {
             let live = store.snapshot.get(&key).map(|live| live.value());
             onto_stateful_set(&mut made, live, !store.snapshot.header.would_have(&key));
+            let version = store.snapshot.header.version();
+            for (field, effect) in
+                made.after.iter_mut().flat_map(|after| drop_gated(made.before.as_ref(), after, version))
+            {
+                change.notes.push(edit.note("gated-field", effect.to_owned(), &field, Origin::Introduced));
+            }
             if made.recreates {
                 let message = format!(
                     "{} deletes {key} and creates it again, so all its pods stop at once; claims that exist stay as they are",

@@ -72,7 +72,7 @@ pub fn state_loss(cluster: &Cluster, class: &Class, pod: Option<&Pod>) -> Vec<St
     if lost.is_empty() && is_unsaved {
         let what = store.map_or_else(
             || "the state that it is marked as holding".to_owned(),
-            |store| format!("the data of {store}, which has no volume"),
+            |store| format!("the data of {store} (which has no volume)"),
         );
         lost.push(StateLoss { what, unsaved: true });
     }

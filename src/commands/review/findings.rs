@@ -54,10 +54,13 @@ fn grants(before: &Catalog<'_>, after: &Catalog<'_>, documents: &[Document]) -> 
     let note = |access: &rbac::query::Access| {
         let route = &access.route;
         let what = listed(
-            access
-                .abilities
-                .iter()
-                .map(|ability| format!("{} {}", listed(&ability.verbs, 4).replace(", ", "/"), ability.resource)),
+            access.abilities.iter().map(|ability| {
+                match (listed(&ability.verbs, 4).replace(", ", "/"), ability.resource.to_string()) {
+                    (verbs, resource) if verbs == "*" && resource == "*.*" => "do anything".to_owned(),
+                    (verbs, resource) if verbs == "*" => format!("do anything to {resource}"),
+                    (verbs, resource) => format!("{verbs} {resource}"),
+                }
+            }),
             3,
         );
         let reach = route.namespace.map_or_else(|| "everywhere".to_owned(), |namespace| format!("in {namespace}"));

@@ -34,6 +34,10 @@ pub struct ClustersArgs {
 }
 
 impl ClustersArgs {
+    pub fn has_snapshots(&self) -> bool {
+        !self.snapshot.is_empty()
+    }
+
     pub fn read(&self) -> anyhow::Result<Clusters> {
         let assumed = self.version.kube_version;
         let mut clusters = Clusters { picked: self.cluster.clone(), assumed, ..Clusters::default() };

@@ -117,7 +117,7 @@ impl Reviewer<'_> {
         if !is_known {
             // The twin would list every kind that it could not read.
             plan.not_checked.clone_from(&merge.change.not_checked);
-            let reason = if is_one_of_several {
+            let reason = if args.clusters.has_snapshots() {
                 "a cluster has no --snapshot NAME=FILE"
             } else {
                 "there is no cluster; --snapshot gives one"
@@ -133,6 +133,7 @@ impl Reviewer<'_> {
         plan.not_checked.extend(self.survey.not_checked.iter().cloned());
         let mut report = Report::new(&plan, &merge.change, &snapshot.header);
         report.allow_outages(&plan, |key| args.allow_outage.iter().any(|named| named.is(key)));
+        report.forget_pods(|namespace| !snapshot.header.has_all_in("Pod", namespace));
         if args.diff {
             report.show_diff(&merge.change, false);
         }

@@ -67,7 +67,9 @@ fn a_team_is_judged_on_its_own_workloads() {
     cluster.ask("drill -l app=apu").refuses(&["no pod"]);
     let change = [deployment("api", 2).bumped().away_from("cart")];
     cluster.ask_of(&change, "drill --drain a-0 -n default").exits(1);
-    cluster.ask_of(&change, "drill --drain a-0 -l app=api").exits(0);
+    cluster.ask_of(&change, "drill --drain a-0 -l app=api").exits(0).says("judging only app=api");
+    cluster.ask_of(&change, "drill -l app=apu").refuses(&["no pod"]);
+    cluster.ask_of(&[deployment("new", 2)], "drill --drain c-0 -l app=new").says("judging only app=new");
 }
 
 #[test]

@@ -98,3 +98,21 @@ fn the_fewest_nodes_that_pass_are_found() {
     assert_eq!(fewest(8, 7).exits(0).json()["fewest"]["nodes"][0]["count"], 2);
     assert_eq!(fewest(2, 4).exits(1).json()["fewest"]["passes"], false);
 }
+
+#[test]
+fn a_move_is_offered_more_of_the_new_nodes() {
+    let cluster = pool().running(&deployment("web", 3).cpu("3"), &["a-0", "a-1", "a-2"]);
+    let moved = scenario(&cluster, "--move-off pool=old --add-nodes 2 --like a-0,label:pool=new", 1);
+    let remedies = each(&moved["remedies"], "summary").join("\n");
+    assert!(remedies.contains("pool=new") && !remedies.contains("pool=old"), "{remedies}");
+}
+
+#[test]
+fn a_budget_that_waits_for_another_scheduler_is_unknown() {
+    let with = |most| {
+        let web = deployment("web", 2).with_pod("schedulerName", "volcano");
+        pool().running(&web, &["a-0", "a-1"]).and(budget("web", "maxUnavailable", most))
+    };
+    with(1).ask("drill --upgrade pool=old").exits(0).says("UNKNOWN");
+    with(0).ask("drill --upgrade pool=old").exits(1);
+}

@@ -179,6 +179,7 @@ fn nodes_that_cannot_be_foreseen_are_no_stall() {
     provisioned.ask_of(std::slice::from_ref(&large), "plan").exits(0).says("UNKNOWN").says("auto-provisioning");
     assert_eq!(provisioned.plan(&[large.with_pod("nodeSelector", json!({GKE_POOL: "fixed"}))])["verdict"], "stalls");
     assert_eq!(on(node("gk3-shop-pool-1-abcd", "zone-a")).plan(std::slice::from_ref(&large))["verdict"], "unknown");
+    assert_eq!(on(node("gk3-shop-pool-1-abcd", "zone-a")).plan(&[api().cpu("400")])["verdict"], "unknown");
 
     let virtual_node = on(node("virtual", "zone-a").taint("virtual-kubelet.io/provider", "azure", "NoSchedule"));
     let tolerant = large.with_pod("tolerations", json!([{"key": "virtual-kubelet.io/provider", "operator": "Exists"}]));

@@ -1,4 +1,7 @@
 //! Fields and rules that the differential runs do not draw on. Each case is planned from a snapshot, then applied.
+//! `status` must then name the causes that the plan gave.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -234,7 +237,8 @@ impl Case {
         Ok(())
     }
 
-    fn predict_and_apply(&self, cluster: &Cluster) -> Result<()> {
+    /// Gives the causes of a stall.
+    fn predict_and_apply(&self, cluster: &Cluster) -> Result<BTreeSet<String>> {
         let change = self.manifest(&self.change);
         std::fs::write(cluster.folder().join("change.json"), &change)?;
         let arguments = ["plan", "-f", "change.json", "--snapshot", "cluster.json", "-n", self.namespace, "-o", "json"];
@@ -250,7 +254,7 @@ impl Case {
             (Err(why), Rejected(words)) => ensure!(format!("{why:#}").contains(words), "{why:#}"),
             (applied, outcome) => ensure!(applied.map(|_| !matches!(outcome, Rejected(_)))?, "the API server took it"),
         }
-        Ok(())
+        Ok(causes(&said, self.namespace))
     }
 
     fn confirm(&self, cluster: &Cluster) -> Result<()> {
@@ -263,6 +267,12 @@ impl Case {
             }),
         }
     }
+}
+
+/// Of a plan or a status.
+fn causes(answer: &Value, namespace: &str) -> BTreeSet<String> {
+    let rows = array(&answer["workloads"]).iter().filter(|row| row["namespace"] == namespace);
+    rows.flat_map(|row| array(&row["causes"])).map(|cause| text(cause).to_owned()).collect()
 }
 
 #[test]
@@ -288,8 +298,14 @@ fn each_ends_on_a_real_control_plane_as_planned() -> Result<()> {
     each(&|case| case.meddling.iter().try_for_each(|command| case.kubectl(&cluster, command).map(drop)))?;
     let config = cluster.kubeconfig().display().to_string();
     plimsoll(cluster.folder(), &["snapshot", "cluster.json", "--kubeconfig", &config]).exits(0);
-    each(&|case| case.predict_and_apply(&cluster))?;
+    let predict = |case: &Case| case.predict_and_apply(&cluster).context(case.namespace);
+    let predicted = cases.iter().map(predict).collect::<Result<Vec<_>>>()?;
     each(&|case| case.confirm(&cluster))?;
+    let status = plimsoll(cluster.folder(), &["status", "-A", "-o", "json", "--kubeconfig", &config]).exits(1).json();
+    for (case, predicted) in cases.iter().zip(predicted).filter(|(case, _)| matches!(case.outcome, Stalls(..))) {
+        let found = causes(&status, case.namespace);
+        ensure!(found == predicted, "{}: plan gave {predicted:?}, and status {found:?}", case.namespace);
+    }
 
     // Its events are those of before the change, so only the missing pod shows that the stall lasts.
     ensure!(cluster.get("/api/v1/namespaces/old-revision/pods/app-0").is_err(), "app-0 came back");

@@ -127,3 +127,13 @@ fn a_mistake_in_the_table_is_named() {
         two_nodes(&format!("[[kind]]\n{table}")).ask_of(&[cache(1, "1")], "plan").refuses(&["plimsoll.toml:", words]);
     }
 }
+
+#[test]
+fn requests_that_no_setting_points_to_are_not_passed_over() {
+    let plan = |settings, cache: Value| two_nodes(settings).plan(&[cache])["verdict"].clone();
+    let elsewhere = cache(1, "1").with("/spec/resources/requests/cpu", "9");
+    assert_eq!(plan(SETTINGS, elsewhere), "unknown");
+    let bare =
+        object("example.com/v1", "Cache", "main", json!({"image": "cache", "resources": {"requests": {"cpu": "9"}}}));
+    assert_eq!(plan("", bare), "unknown");
+}

@@ -76,3 +76,16 @@ fn an_audit_holds_it_to_the_rules_for_autoscalers() {
     assert_eq!(found, ["hpa-fights-replicas", "hpa-flaps", "hpa-missing-requests"]);
     assert!(!audit.to_string().contains("keda-hpa-web"), "the HPA that it makes is not audited again");
 }
+
+#[test]
+fn new_bounds_scale_the_workload_at_once() {
+    let cluster = cluster().and(scaled("web")).and(made_hpa());
+    let desired = |scaler: Value| cluster.plan(&[scaler])["workloads"][0]["desired"].clone();
+    assert_eq!(desired(scaled("web").with("/spec/minReplicaCount", 5)), 5);
+    assert_eq!(desired(scaled("web").with("/metadata/annotations/autoscaling.keda.sh~1paused-replicas", "0")), 0);
+    assert_eq!(desired(scaled("web").with("/spec/maxReplicaCount", 20)), Value::Null);
+    let full = Snapshot::of(three_zones()).running(&deployment("web", 1).cpu("3"), &["a-0"]).and(hpa("web"));
+    full.ask_of(&[hpa("web").with("/spec/minReplicas", 4)], "plan")
+        .exits(1)
+        .says("scaled by HorizontalPodAutoscaler/web");
+}

@@ -54,7 +54,10 @@ fn requirements_bound_the_machine() {
     expect(&at_most_eight, api().cpu("9"), "stalls");
     let small = pool(&[(TYPE, "In", &["m5.large", "m5.xlarge"])]);
     expect(&small, api().cpu("3"), "needs-nodes");
-    expect(&small, api().cpu("5"), "stalls");
+    expect(&small, api().cpu("4"), "stalls");
+    let memory = |amount: &str| api().with_container("resources/requests/memory", amount);
+    expect(&pool(&[(TYPE, "In", &["c5.2xlarge"])]), memory("22Gi"), "stalls");
+    expect(&pool(&[(FAMILY, "In", &["x2idn"])]), memory("1800Gi"), "needs-nodes");
     expect(&small, selecting("kubernetes.io/arch", "arm64"), "stalls");
     expect(&pool(&[(FAMILY, "In", &["m5"])]), selecting("kubernetes.io/arch", "arm64"), "stalls");
     expect(&pool(&[(FAMILY, "In", &["m5", "m7g"])]), selecting("kubernetes.io/arch", "arm64"), "needs-nodes");
@@ -155,6 +158,9 @@ fn a_change_to_a_pool_says_which_nodes_drift() {
     assert!(drifts.starts_with("1 node (a-0) is replaced") && blocked.is_empty(), "{drifts} / {blocked}");
     let [drifts, _] = drift(&cluster, &live.with("/spec/template/metadata/labels/team", "shop"));
     assert!(drifts.contains("(a-0 and a-1)") && drifts.contains("2 pods, from 1 node at a time"), "{drifts}");
+    let [_, blocked] =
+        drift(&cluster, &live.with("/spec/template/metadata/labels/team", "shop").with("/spec/limits/cpu", "8"));
+    assert!(blocked.contains("is at its limits"), "{blocked}");
 }
 
 #[test]

@@ -62,3 +62,15 @@ fn with_no_ready_pod_it_restarts_nothing() {
     assert_eq!(plan["workloads"], json!([]));
     assert!(warnings(&plan, "stale-config").concat().contains("Reloader has no ready pod"), "{plan:#}");
 }
+
+#[test]
+fn its_deployment_says_whether_it_acts_and_on_what() {
+    let reloader = |replicas| deployment("reloader", replicas).with_container("image", "stakater/reloader:v1");
+    let restarts = |cluster: Snapshot| !cluster.plan(&[settings("2")])["workloads"][0].is_null();
+    assert!(!restarts(cluster(&web().with(AUTO, "true")).running(&reloader(0), &[])));
+    let rollout = web().with(AUTO, "true").with("/apiVersion", "argoproj.io/v1alpha1").with("/kind", "Rollout");
+    let with =
+        |reloader: Value| cluster(&rollout.with("/spec/strategy", json!({"canary": {}}))).running(&reloader, &["a-0"]);
+    assert!(!restarts(with(reloader(1))));
+    assert!(restarts(with(reloader(1).with_container("args", json!(["--is-Argo-Rollouts=true"])))));
+}

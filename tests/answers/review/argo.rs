@@ -307,5 +307,29 @@ fn the_clusters_applications_say_what_is_deployed() {
         .review_on(&cluster, 0);
     assert_eq!((each(&review["apps"], "name"), deleted(&review)), (vec!["web"], vec!["ConfigMap/stray".to_owned()]));
     assert!(review["not_checked"].to_string().contains("unused/all.yaml"));
-    cluster.ask_of(&[application("new", "web")], "plan").exits(0).says("UNKNOWN").says("`plimsoll review` follows it");
+    cluster
+        .ask_of(&[application("new", "web").with("/metadata/namespace", "default")], "plan")
+        .exits(0)
+        .says("UNKNOWN")
+        .says("`plimsoll review` follows it");
+}
+
+#[test]
+fn claims_that_go_with_their_pods_are_deletions() {
+    let Some(repo) = Repo::new() else { return };
+    let spec = json!({"instances": 2, "imageName": "postgresql:17.1", "storage": {"size": "1Gi"}});
+    let pg = object("postgresql.cnpg.io/v1", "Cluster", "pg", spec);
+    let db = stateful_set("db", 2)
+        .with("/spec/volumeClaimTemplates", json!([{"metadata": {"name": "data"}, "spec": claim("data")["spec"]}]))
+        .with("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted", "Delete");
+    repo.objects("app.yaml", &[application("db", "db")]).objects("db/all.yaml", &[pg.clone(), db.clone()]).commit();
+    let lost = |objects: &[Value], code| {
+        let review = repo.objects("db/all.yaml", objects).review(code);
+        assert!(warnings(&review, "state-loss").is_empty(), "{review:#}");
+        each(&review["deletions"], "name").join(" ")
+    };
+    assert_eq!(lost(&[pg.with("/spec/imageName", "postgresql:17.2"), db.with("/spec/replicas", 1)], 0), "");
+    assert_eq!(lost(&[pg.with("/spec/instances", 1), db.clone()], 1), "pg-2");
+    assert_eq!(lost(&[pg], 1), "data-db-0 data-db-1");
+    assert_eq!(lost(&[db], 1), "pg-1 pg-2");
 }

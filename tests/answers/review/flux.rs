@@ -160,3 +160,18 @@ fn each_cluster_has_its_own_snapshot_and_there_is_one_answer() {
     both.says("2 of 4 apps change; 1 cannot finish staging: flux-system/apps STALLS")
         .says("production: flux-system/apps lands");
 }
+
+#[test]
+fn a_dependency_or_a_source_that_is_not_there_is_not_green() {
+    let Some(repo) = one_app(|app| app, &[claim("data")]) else { return };
+    let after = |name: &str, needed: &str| {
+        kustomization(name, &format!("./{name}")).with("/spec/dependsOn", json!([{"name": needed}]))
+    };
+    repo.objects("flux/web.yaml", &[after("web", "apps")]).objects("web/all.yaml", &[claim("web")]).commit();
+    assert_eq!(changed(&repo.objects("flux/web.yaml", &[after("web", "aps")]).review(0)), ["web changed unknown"]);
+    let review = repo.undo().objects("flux/apps.yaml", &[after("apps", "web")]).review(1);
+    assert!(review["rejections"][0]["message"].to_string().contains("depends on it in turn"));
+    warns(&repo.undo().remove("flux/apps.yaml").review(1), "will-not-sync", "which this change removes");
+    let misspelt = after("web", "apps").with("/spec/sourceRef/name", "flux-sytem");
+    assert_eq!(changed(&repo.undo().objects("flux/web.yaml", &[misspelt]).review(0)), ["web changed unknown"]);
+}

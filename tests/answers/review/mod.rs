@@ -1,6 +1,7 @@
 //! `review`, on repositories that the tests make.
 
 mod action;
+mod among;
 mod argo;
 mod flux;
 mod helmfile;

@@ -51,7 +51,8 @@ pub struct Context<'a> {
     pub home: &'a str,
     /// The ConfigMaps, Secrets and sources that apps have rendered so far.
     pub rendered: &'a BTreeMap<ObjectKey, Value>,
-    pub loose: &'a Loose,
+    /// By [`Side`].
+    pub loose: &'a [Loose; 2],
     /// Whether more may yet be rendered.
     pub can_wait: bool,
 }
@@ -61,11 +62,14 @@ impl Context<'_> {
         self.repo.top(self.side)
     }
 
+    pub fn loose_on(&self, side: Side) -> &[Document] {
+        self.loose[side as usize].get(&self.repo.top(side))
+    }
+
     /// Of a kind, with those in this cluster's folder last.
     pub fn in_files(&self, kind: &str) -> Vec<&Document> {
         let mut all: Vec<_> = self
-            .loose
-            .get(&self.top())
+            .loose_on(self.side)
             .iter()
             .filter(|document| ObjectKey::of(&document.value).qualified_kind() == kind)
             .collect();

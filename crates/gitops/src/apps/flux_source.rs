@@ -8,8 +8,9 @@ use objects::tracking::SOURCE_KINDS;
 use serde_json::Value;
 
 use super::context::Context;
-use crate::failure::{Result, unknown};
-use crate::repo::{Place, Tree};
+use crate::cluster::Presence;
+use crate::failure::{Result, broken, unknown};
+use crate::repo::{OWN, Place, Side, Tree};
 use crate::values::{given, glob_matches, spelt, words};
 
 /// What Flux leaves out of a source unless it is told otherwise, of the files that it would take for manifests.
@@ -35,8 +36,15 @@ pub fn top(context: &Context<'_>, key: &ObjectKey, path: &str) -> Result<Place> 
 }
 
 fn git(context: &Context<'_>, key: &ObjectKey, path: &str) -> Result<Place> {
-    // `flux bootstrap` makes one for this repository, which need not stand in it.
-    let Some(source) = context.source(key) else { return Ok(context.top()) };
+    let Some(source) = context.source(key) else {
+        return match context.cluster.get(key) {
+            _ if is_taken_for_own(context, key) => Ok(context.top()),
+            Presence::Absent => {
+                Err(broken(format!("its source {key} is neither in the repository nor in the cluster")))
+            }
+            _ => Err(unknown(format!("its source {key} is not in the repository, and no app had it before"))),
+        };
+    };
     let spec = &source["spec"];
     if !items(&spec["include"]).is_empty() || given(&spec["ref"]["semver"]).is_some() {
         return Err(unknown(format!("its source {key} includes other repositories, or follows a range of tags")));
@@ -44,6 +52,18 @@ fn git(context: &Context<'_>, key: &ObjectKey, path: &str) -> Result<Place> {
     let revision =
         ["commit", "name", "tag", "branch"].iter().map(|by| spelt(&spec["ref"][by])).find(|one| !one.is_empty());
     context.repo.resolve(text(&spec["url"]), &revision.unwrap_or_default(), path, context.side)
+}
+
+/// `flux bootstrap` makes a source for this repository, which need not stand in it. A name that is new may be a mistake.
+fn is_taken_for_own(context: &Context<'_>, key: &ObjectKey) -> bool {
+    let references = context.loose_on(Side::Base).iter().flat_map(|document| {
+        let spec = &document.value["spec"];
+        [&spec["sourceRef"], &spec["chart"]["spec"]["sourceRef"]].into_iter().chain(items(&spec["sources"]))
+    });
+    let known: Vec<_> = references.filter_map(|reference| reference["name"].as_str()).collect();
+    context.side == Side::Base
+        || known.is_empty()
+        || known.iter().chain(&["flux-system", OWN]).any(|name| key.name == *name)
 }
 
 fn artifact(context: &Context<'_>, key: &ObjectKey) -> Result<Place> {

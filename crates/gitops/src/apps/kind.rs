@@ -82,7 +82,7 @@ impl AppKind {
     }
 
     /// What bears on how its objects are applied, and not on what they are.
-    pub fn policy(definition: &Value) -> [&Value; 13] {
+    pub fn policy(definition: &Value) -> [&Value; 14] {
         [
             "syncPolicy",
             "destination",
@@ -97,6 +97,7 @@ impl AppKind {
             "installed",
             "serverSide",
             "kubeConfig",
+            "dependsOn",
         ]
         .map(|key| &definition["spec"][key])
     }

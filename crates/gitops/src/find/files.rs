@@ -6,7 +6,7 @@ use objects::apply::json::{map_at, scalars, text};
 use objects::tracking::{APP_KINDS, Tracker};
 use objects::{Document, ObjectKey};
 
-use super::root::Root;
+use super::root::{Root, is_whole};
 use crate::HOME;
 use crate::apps::{self, AppKind, Context};
 use crate::cluster::Cluster;
@@ -15,15 +15,10 @@ use crate::repo::{Repository, Side};
 /// Each with the namespace where its tool usually runs, if it names none.
 fn definitions(context: &Context<'_>) -> Vec<(AppKind, Document)> {
     let mut found = Vec::new();
-    for mut document in context.loose.get(&context.top()).iter().cloned() {
+    for mut document in context.loose_on(context.side).iter().cloned() {
         let key = ObjectKey::of(&document.value);
         let Some(kind) = AppKind::of(&key).filter(|kind| !kind.is_own()) else { continue };
-        let spec = &document.value["spec"];
-        // The rest are patches.
-        let is_whole =
-            ["destination", "generators", "sourceRef", "chartRef"].iter().any(|field| !spec[field].is_null())
-                || spec["chart"]["spec"]["sourceRef"].is_object();
-        if is_whole {
+        if is_whole(&document.value) {
             let usual = if key.group == "argoproj.io" { "argocd" } else { "flux-system" };
             map_at(&mut document.value, &["metadata"]).entry("namespace").or_insert(usual.into());
             found.push((kind, document));

@@ -1,9 +1,10 @@
 //! An app that no other renders.
 
-use objects::Document;
+use objects::{Document, FieldPath, ObjectKey, manifest};
 use serde_json::{Value, json};
 
-use crate::repo::Side;
+use crate::failure::Failure;
+use crate::repo::{Place, Side};
 
 #[derive(Clone)]
 pub struct Root {
@@ -17,6 +18,30 @@ impl Root {
     pub fn on(&self, side: Side) -> Option<&Document> {
         self.definitions[side as usize].as_ref()
     }
+
+    /// Why it is not found after the merge, if that is a mistake in its file and no deletion.
+    pub fn fault(&self, head: &Place) -> Option<Failure> {
+        let base = self.on(Side::Base).filter(|_| self.on(Side::Head).is_none())?;
+        let file = head.file(base.source.file()?)?;
+        let documents = match file.read().and_then(|bytes| Ok(manifest::parse(&file.path, &bytes)?)) {
+            Ok(documents) => documents,
+            Err(failure) => return Some(failure),
+        };
+        let identity = |document: &Document| {
+            let key = ObjectKey::of(&document.value);
+            (key.kind, key.name)
+        };
+        let spoilt = documents.iter().find(|other| identity(other) == identity(base) && !is_whole(&other.value))?;
+        let why = "its spec names no destination and no source; a key may be misspelt".to_owned();
+        Some(Failure::Broken(why, spoilt.source.locate(&FieldPath::dotted("metadata.name"))))
+    }
+}
+
+/// Whether a definition is more than a patch of one.
+pub fn is_whole(definition: &Value) -> bool {
+    let spec = &definition["spec"];
+    ["destination", "generators", "sourceRef", "chartRef"].iter().any(|field| !spec[field].is_null())
+        || spec["chart"]["spec"]["sourceRef"].is_object()
 }
 
 pub fn document(api_version: &str, kind: &str, namespace: &str, name: &str, spec: Value) -> Document {

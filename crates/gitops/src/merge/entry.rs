@@ -14,7 +14,7 @@ use crate::recipe::Chart;
 use crate::repo::{Place, Side};
 use crate::sync::{self, State};
 use crate::trace::Clues;
-use crate::walk::Node;
+use crate::walk::{Node, Version};
 
 pub struct Entry<'a> {
     pub at: usize,
@@ -34,10 +34,10 @@ fn clues(nodes: &[Node], at: usize, [base, head]: &[Place; 2]) -> std::sync::Arc
         .take(16)
         .map(|node| nodes[node].latest())
         .collect();
-    let defined_in = |version: &&crate::walk::Version| {
+    let defined_in = |version: &&Version| {
         head.file(version.definition.source.file()?).map(|_| version.definition.source.locate(&FieldPath::default()))?
     };
-    let inputs = |version: &crate::walk::Version| {
+    let inputs = |version: &Version| {
         version
             .recipe
             .as_ref()
@@ -49,11 +49,16 @@ fn clues(nodes: &[Node], at: usize, [base, head]: &[Place; 2]) -> std::sync::Arc
     Clues::new(own, above.chain(definitions).collect(), base.clone(), line.iter().find_map(defined_in))
 }
 
+/// What it was on another cluster counts for nothing on this one.
+fn here(node: &Node, side: Side) -> Option<&Version> {
+    node.on(side).filter(|_| side == Side::Head || node.moves_from().is_none())
+}
+
 impl<'a> Entry<'a> {
     pub fn new(nodes: &'a [Node], at: usize, tops: &[Place; 2], snapshot: &Snapshot, server: &dyn ApiServer) -> Self {
         let node = &nodes[at];
         let placed = |side| {
-            let version = node.on(side).filter(|_| !node.kind.only_lists())?;
+            let version = here(node, side).filter(|_| !node.kind.only_lists())?;
             let named: Vec<_> = version.rendered()?.documents.iter().cloned().map(Document::named).collect();
             Some(apply::in_namespace(&named, snapshot, server, node.kind.namespace(&version.definition.value)))
         };
@@ -82,7 +87,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn state(&self, side: Side) -> Option<State<'_>> {
-        let version = self.node.on(side)?;
+        let version = here(self.node, side)?;
         let definition = if side == Side::Head { &self.definition } else { &version.definition };
         Some(State {
             definition,

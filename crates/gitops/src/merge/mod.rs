@@ -1,5 +1,7 @@
 //! What merging does to one cluster.
 
+mod among;
+mod depends;
 mod entry;
 mod order;
 mod run;
@@ -25,7 +27,7 @@ pub struct Merge {
     /// What was read of the cluster, with the base's objects standing in for the rest.
     pub snapshot: Snapshot,
     pub apps: Vec<App>,
-    /// The objects of the apps that differ.
+    /// The objects of the apps that differ, less those of one that did not render at the base.
     pub before: Vec<Document>,
     pub after: Vec<Document>,
 }
@@ -51,8 +53,12 @@ impl Merge {
             };
         }
         let differing = || entries.iter().filter(|entry| entry.differs);
-        let [before, after] =
-            [0, 1].map(|side| differing().flat_map(|entry| entry.documents[side].clone()).collect::<Vec<_>>());
+        let is_known_before =
+            |entry: &&Entry<'_>| entry.node.on(Side::Base).is_none_or(|base| base.failure().is_none());
+        let [before, after] = [0, 1].map(|side| {
+            differing().filter(is_known_before).flat_map(|entry| entry.documents[side].clone()).collect::<Vec<_>>()
+        });
+        let written: Vec<_> = differing().flat_map(|entry| entry.documents[1].clone()).collect();
         let listed = differing()
             .filter_map(|entry| snapshot.get(&entry.node.key))
             .flat_map(|live| sync::inventory(&live.value()).collect::<Vec<_>>());
@@ -61,10 +67,8 @@ impl Merge {
             .flat_map(|entry| entry.keys(Side::Base).into_iter().filter(|_| entry.differs || entry.is_release()))
             .chain(listed)
             .collect();
-        let snapshot = predict::read_needed(client.as_ref(), snapshot, &after, earlier)?;
+        let snapshot = predict::read_needed(client.as_ref(), snapshot, &written, earlier)?;
         // A namespace that is new in Git may well be in the cluster, and hold what its apps need.
-        let is_known_before =
-            |entry: &&Entry<'_>| entry.node.on(Side::Base).is_none_or(|base| base.failure().is_none());
         let new = differing()
             .filter(is_known_before)
             .flat_map(|entry| entry.keys(Side::Head))

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use objects::apply::json::text;
-use objects::apply::{self, ApiServer, Writer};
-use objects::change::{Change, Note, Origin, Rejection};
-use objects::{FieldPath, ObjectKey, Snapshot};
+use objects::apply::{ApiServer, Writer};
+use objects::change::{Change, NotChecked, Rejection};
+use objects::{ObjectKey, Snapshot};
 use outcomes::review::App;
 use twin::plan::EditKind;
 
+use super::among::Among;
+use super::depends;
 use super::entry::Entry;
 use super::order::{self, Links};
 use crate::apps::AppKind;
@@ -147,63 +149,15 @@ impl Run<'_> {
         }
         own.rejections.iter_mut().for_each(|rejection| _ = rejection.object.get_or_insert(node.key));
         own.notes.iter_mut().for_each(|note| _ = note.object.get_or_insert(node.key));
-        own.notes.extend(self.warnings(at, &own));
+        let earlier: Vec<_> = self.done.values().map(|(app, ..)| app).collect();
+        let among = Among { entries: self.entries, at, snapshot: self.writer.snapshot, change: &self.change, earlier };
+        own.notes.extend(among.warnings(&own));
+        depends::check(self.entries, &self.links, at, self.writer.snapshot, &mut own, &mut app.unknowns);
         app.objects.extend(own.edits().map(|edit| edit.key));
         let first = self.change.steps.len();
         let ends = self.change.append(own, &after);
         (app.steps, app.on_failure) = (first..self.change.steps.len(), on_failure);
         self.done.insert(at, (app, after, ends));
-    }
-
-    /// About what it has to do with other apps.
-    fn warnings(&self, at: usize, own: &Change) -> Vec<Note> {
-        let entry = &self.entries[at];
-        let mut notes = Vec::new();
-        let mut warn = |id, message| {
-            let location = entry.definition.source.locate(&FieldPath::dotted("metadata.name"));
-            notes.push(Note { id, object: Some(entry.node.key), message, location, origin: Origin::Introduced });
-        };
-        for (other, ..) in self.done.values().filter(|(other, ..)| !other.steps.is_empty()) {
-            let theirs: BTreeMap<_, _> = self.change.steps[other.steps.clone()]
-                .iter()
-                .filter(|step| step.hook.is_none())
-                .flat_map(|step| &step.edits)
-                .map(|edit| (edit.key, edit.after.is_some()))
-                .collect();
-            let written = || own.edits().filter(|edit| edit.after.is_some() && edit.key.kind != "Namespace");
-            if let Some(edit) = written().find(|edit| theirs.get(&edit.key) == Some(&false)) {
-                let count = written().filter(|edit| theirs.get(&edit.key) == Some(&false)).count();
-                let what =
-                    if count == 1 { edit.key.to_string() } else { format!("{} and {} more", edit.key, count - 1) };
-                warn(
-                    "deleted-and-recreated",
-                    format!(
-                        "it takes over {what} from {}, which may delete them first; stop that from deleting, and move them in a later change",
-                        other.key
-                    ),
-                );
-            } else if let Some(edit) = written().find(|edit| theirs.contains_key(&edit.key)) {
-                warn("shared-object", format!("{} has {} too, so each overwrites the other", other.key, edit.key));
-            }
-        }
-        let spec = &entry.definition.value["spec"];
-        if spec["tool"] == "helmfile" && spec["skipsValidation"] != true {
-            let new_kinds = self
-                .change
-                .edits()
-                .filter(|edit| edit.key.qualified_kind() == apply::CRD && edit.before.is_none())
-                .filter_map(|edit| edit.after.as_ref());
-            let mut kinds = new_kinds.map(|crd| text(&crd["spec"]["names"]["kind"]));
-            if let Some(kind) = kinds.find(|kind| own.edits().any(|edit| edit.key.kind == *kind)) {
-                warn(
-                    "diff-needs-crd",
-                    format!(
-                        "`helmfile apply` compares every release before it installs any, and fails since there is no kind {kind} yet; set disableValidationOnInstall: true, or use `helmfile sync`"
-                    ),
-                );
-            }
-        }
-        notes
     }
 }
 
@@ -238,6 +192,10 @@ fn write(sync: &mut Sync<'_, '_>, entry: &Entry<'_>, is_pruned: bool, unknowns: 
     match (entry.state(Side::Head), head.failure()) {
         (Some(state), _) => {
             sync::apply(sync, node.kind, state);
+            sync.change.not_checked.extend(was_broken.then(|| NotChecked {
+                check: format!("what {} had before", node.key),
+                reason: "it does not render at the base".to_owned(),
+            }));
             sync.change.not_checked.extend(head.recipe.iter().flat_map(|recipe| recipe.caveats.clone()));
         }
         (None, Some(Failure::Broken(why, place))) if !was_broken => {
@@ -249,6 +207,12 @@ fn write(sync: &mut Sync<'_, '_>, entry: &Entry<'_>, is_pruned: bool, unknowns: 
             });
         }
         (None, failure) => unknowns.extend(failure.map(Failure::reason)),
+    }
+    if let Some(old) = node.moves_from() {
+        let message = format!(
+            "it moves from the cluster {old}, where its objects stay and nothing looks after them; here its claims start empty"
+        );
+        sync.warn("kept", &entry.definition, "spec.destination", message);
     }
     if node.is_held_back {
         let message = "its chart's files change and its version does not, so Flux keeps the old chart; raise the version, or set reconcileStrategy: Revision";

@@ -1,14 +1,17 @@
 //! `helmfile build`, which gives each release with its values.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use objects::Document;
 use objects::apply::json::{entries, items, text};
+use objects::change::NotChecked;
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::helmfile_guard::{MARK, disarm};
+use super::rendering::Rendering;
 use super::tools::{Stage, Tools, on_path};
 use crate::failure::{Result, broken, unknown};
 use crate::repo::Place;
@@ -31,7 +34,7 @@ const NOT_FOLLOWED: [&str; 7] = [
 ];
 
 /// Its releases, as objects of the kind `Release`.
-pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[Place]) -> Result<Vec<Document>> {
+pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[Place]) -> Result<Rendering> {
     let program = on_path("helmfile").ok_or_else(|| unknown("it needs helmfile, which is not on the path"))?;
     if !tools.allows_commands {
         files.iter().try_for_each(|other| screen(other, file))?;
@@ -65,10 +68,23 @@ pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[P
             Err(why) if why.reason().contains(&format!("{MARK} not found")) => Err(unknown(
                 "it may have a prepare or cleanup hook, or include a file from elsewhere, which needs --allow-commands",
             )),
+            // That complaint repeats the guard, and helmfile's own comes after it.
+            Err(why) if why.reason().contains("at <tpl ") => {
+                let said = why.reason();
+                let own = said.rsplit_once("error calling tpl: ").map_or("a template fails", |(_, own)| own);
+                let hint = if environment.is_none() { "; if it needs an environment, pass -e NAME" } else { "" };
+                Err(broken(format!("helmfile: {own}{hint}")))
+            }
             printed => states(&stage, file, &printed?),
         }
     };
-    for (folder, state) in build(&[])? {
+    let written = build(&[])?;
+    if let (Some(name), true) = (environment, written.is_empty()) {
+        return Err(broken(format!("it has no environment {name:?}, or no release in it")));
+    }
+    let mut others = BTreeSet::new();
+    for (folder, state) in written {
+        others.extend(entries(&state["environments"]).map(|(name, _)| name.clone()).filter(|name| name != "default"));
         let environments = entries(&state["environments"]).map(|(_, environment)| environment);
         for holder in items(&state["releases"]).iter().chain(environments).chain([&state]) {
             words(&holder["values"])
@@ -90,7 +106,11 @@ pub fn render(tools: &Tools, file: &Place, environment: Option<&str>, files: &[P
                 .push(Document { value: definition(&stage, &folder, &state, release)?, source: Default::default() });
         }
     }
-    Ok(releases)
+    let not_checked = (environment.is_none() && !others.is_empty()).then(|| NotChecked {
+        check: format!("helmfile's other environments ({})", Vec::from_iter(others).join(", ")),
+        reason: "this is the review of default; pass -e NAME".to_owned(),
+    });
+    Ok(Rendering { documents: releases, not_checked, ..Rendering::default() })
 }
 
 /// helmfile's own switch stops a template's commands. This says why a file needs more, and stops what that does not.

@@ -20,12 +20,12 @@ pub const MARK: &str = "needs-allow-commands";
 const HOOK: [&str; 3] = ["hooks", "events", "prepare|cleanup"];
 /// The ways in which YAML can have a word without spelling it.
 const UNSPELT: &str = r"\\[xuU\r\n\x{85}\x{2028}\x{2029}]|![^\s]*(binary|%)|%TAG|\x00";
-const INCLUDES: &str = "bases|helmfiles";
+const INCLUDES: &str = "bases|helmfiles|environments|values";
 const NEXT_DOCUMENT: &str = r"[\r\n\x{85}\x{2028}\x{2029}](---|\.\.\.)";
 
-/// In JSON, a path that may lead to a file that is not one of the copies.
+/// In JSON, a path that may lead to a file that is not one of the copies. Other text is a path only in a list, or as `path`.
 fn leads_out() -> String {
-    format!(r#""/|(\.\.[^"]*){{{}}}"#, STAGE_DEPTH + 1)
+    format!(r#"([\[,]|"path":)"(/|[^"]*(\.\.[^"]*){{{}}})"#, STAGE_DEPTH + 1)
 }
 
 fn is_suspect(text: &str) -> bool {
@@ -35,7 +35,9 @@ fn is_suspect(text: &str) -> bool {
     });
     let [hook @ .., unspelt, includes, next_document, leads_out] = &*PATTERNS;
     let includes_other = |part: &str| {
-        let paths = |state: Value| json!([state["bases"], state["helmfiles"], state["<<"]]).to_string();
+        let paths = |state: Value| {
+            Value::from_iter(INCLUDES.split('|').chain(["<<"]).map(|key| state[key].clone())).to_string()
+        };
         includes.is_match(part) && yaml("", part.as_bytes()).map_or(true, |state| leads_out.is_match(&paths(state)))
     };
     hook.iter().all(|word| word.is_match(text))
@@ -46,7 +48,7 @@ fn is_suspect(text: &str) -> bool {
 /// [`is_suspect`], for what a template writes.
 fn wrapped(part: &str) -> String {
     let has = |pattern: &str| format!("(regexMatch `{pattern}` $text)");
-    let paths = r#"(toJson (pick (fromYaml $text) "bases" "helmfiles"))"#;
+    let paths = r#"(toJson (pick (fromYaml $text) "bases" "helmfiles" "environments" "values"))"#;
     let is_suspect = format!(
         "or (and {}) {} (and {} (or {} (regexMatch `{}` {paths})))",
         HOOK.map(has).join(" "),

@@ -23,6 +23,7 @@ pub use variables::substitute;
 
 use crate::failure::{Failure, Result};
 use crate::recipe::{Job, Recipe};
+use crate::repo::Place;
 use crate::values::{hidden, spelt};
 
 pub fn render(tools: &Tools, recipe: &Recipe, capabilities: &Capabilities, is_upgrade: bool) -> Result<Rendering> {
@@ -33,15 +34,13 @@ pub fn render(tools: &Tools, recipe: &Recipe, capabilities: &Capabilities, is_up
             Job::Helm(job) => helm::render(tools, job, capabilities, is_upgrade)?,
             Job::Kustomize(job) => plain(kustomize::render(tools, job)?),
             Job::Manifests(files) => {
-                let parsed = files.iter().map(|file| Ok(manifest::parse(file.original(), &file.read()?)?));
+                let parsed = files.iter().map(parse);
                 plain(parsed.collect::<Result<Vec<_>>>()?.concat())
             }
             Job::Given(values) => plain(
                 values.iter().map(|value| Document { value: value.clone(), source: Default::default() }).collect(),
             ),
-            Job::Helmfile { file, environment, files } => {
-                plain(helmfile::render(tools, file, environment.as_deref(), files)?)
-            }
+            Job::Helmfile { file, environment, files } => helmfile::render(tools, file, environment.as_deref(), files)?,
         };
         if part.again.is_some() || all.again.is_some() {
             let again = all.again.get_or_insert_with(|| all.documents.clone());
@@ -50,6 +49,7 @@ pub fn render(tools: &Tools, recipe: &Recipe, capabilities: &Capabilities, is_up
         all.documents.append(&mut part.documents);
         all.crds.append(&mut part.crds);
         all.templates = part.templates;
+        all.not_checked = part.not_checked;
     }
     for edits in &recipe.post_renderers {
         all.documents = kustomize::post_render(tools, &all.documents, edits)?;
@@ -82,6 +82,14 @@ pub fn render(tools: &Tools, recipe: &Recipe, capabilities: &Capabilities, is_up
         }
     }
     Ok(all)
+}
+
+fn parse(file: &Place) -> Result<Vec<Document>> {
+    manifest::parse(file.original(), &file.read()?).map_err(|mut error| {
+        // The advice that follows a cause is about plan's flags.
+        error.cause.truncate(error.cause.find("; ").unwrap_or(usize::MAX));
+        error.into()
+    })
 }
 
 /// Nothing is decrypted. A value counts as changed when its ciphertext is.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use objects::apply::json::scalars;
+use objects::change::NotChecked;
 use objects::release::Templates;
 use objects::{Document, FieldPath, ObjectKey};
 use serde_json::Value;
@@ -20,6 +21,8 @@ pub struct Rendering {
     pub encrypted: Vec<Document>,
     /// The objects in which a variable that is not set came to nothing, with its name.
     pub blanked: Vec<(Document, String)>,
+    /// What it leaves out of the files that it reads.
+    pub not_checked: Option<NotChecked>,
 }
 
 fn by_key(documents: &[Document]) -> BTreeMap<ObjectKey, &Value> {

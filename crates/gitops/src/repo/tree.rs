@@ -204,6 +204,12 @@ impl Place {
         self.entry().is_some()
     }
 
+    /// Whether the tree at `top` has the same in the file where this one is edited.
+    pub fn is_as_in(&self, top: &Self) -> bool {
+        let theirs = top.tree.files.get(self.original());
+        theirs.map(|entry| &entry.content) == self.entry().map(|entry| &entry.content)
+    }
+
     pub fn is_dead_link(&self) -> bool {
         self.entry().is_some_and(|entry| matches!(entry.content, Content::Link(_)))
     }

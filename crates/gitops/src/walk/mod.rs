@@ -2,8 +2,10 @@
 //!
 //! An app is rendered if the merge can affect it, or if its files may define apps that it can.
 
+mod neighbours;
 mod node;
 mod scanner;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -97,10 +99,16 @@ impl Survey {
             for side in Side::BOTH {
                 open.extend(root.on(side).and_then(|definition| walk.add(&root.home, None, side, definition.clone())));
             }
+            if let Some((fault, base)) = root.fault(&repo.top(Side::Head)).zip(root.on(Side::Base))
+                && let Some(at) = walk.add(&root.home, None, Side::Head, base.clone())
+                && let Some(head) = &mut walk.nodes[at].versions[Side::Head as usize]
+            {
+                head.fault = Some(fault);
+            }
         }
         walk.run(open);
         let mut survey =
-            Self { not_checked: Vec::from_iter(walk.unclaimed()), nodes: Vec::new(), only: clusters.picked.clone() };
+            Self { not_checked: unread::all(repo, &walk.nodes), nodes: Vec::new(), only: clusters.picked.clone() };
         if is_guessed {
             let reason =
                 "none is defined, so they are guessed from its files; [[source]] in plimsoll.toml can say".to_owned();
@@ -133,7 +141,7 @@ impl Walk<'_> {
         let Self { repo, tools, .. } = self;
         let rendered = self.rendered[side as usize].get(home).unwrap_or(&self.nothing);
         let cluster = self.clusters.find(home).unwrap_or(&self.unknown);
-        Context { repo, side, tools, cluster, home, rendered, loose: &self.loose[side as usize], can_wait }
+        Context { repo, side, tools, cluster, home, rendered, loose: &self.loose, can_wait }
     }
 
     /// Gives the node if it has to be looked at, or looked at again.
@@ -149,7 +157,7 @@ impl Walk<'_> {
             .map_or_else(|| home.clone(), |named| self.cluster_name(&home, side, named));
         let Some(&at) = self.index.get(&(home.clone(), key)) else {
             let mut versions = [None, None];
-            versions[side as usize] = Some(Version::new(definition, parent));
+            versions[side as usize] = Some(Version::new(definition, parent, &cluster));
             self.index.insert((home.clone(), key), self.nodes.len());
             self.nodes.push(Node {
                 key,
@@ -175,9 +183,9 @@ impl Walk<'_> {
                 return None;
             }
             Some(held) if !node.is_root && (is_cycle || held.parent != parent) => return None,
-            _ => *held = Some(Version::new(definition, parent)),
+            _ => *held = Some(Version::new(definition, parent, &cluster)),
         }
-        node.cluster = cluster;
+        node.cluster = node.latest().cluster.clone();
         Some(at)
     }
 
@@ -193,24 +201,21 @@ impl Walk<'_> {
     }
 
     fn run(&mut self, mut open: Vec<usize>) {
-        let mut waiting = BTreeMap::new();
+        let mut waiting = BTreeMap::<usize, ObjectKey>::new();
         let mut forced = BTreeSet::new();
         // Definitions that keep rewriting each other end here.
         for _ in 0..4 * MOST_DEPTH {
             let mut can_wait = true;
             if open.is_empty() {
-                let needed: Vec<ObjectKey> = waiting.values().copied().chain(self.removed_settings()).collect();
-                let has_one = |node: &Node| {
-                    node.latest()
-                        .inputs()
-                        .iter()
-                        .any(|file| needed.iter().any(|key| file.text().contains(key.name.as_str())))
-                };
+                let mut mentions: BTreeSet<_> = waiting.values().map(|key| vec![key.name.to_string()]).collect();
+                for node in &self.nodes {
+                    mentions.extend(neighbours::mentions(node, self.clusters.find(&node.cluster).is_some()));
+                }
                 let is_wanted = |at: &usize| {
-                    !needed.is_empty()
+                    !mentions.is_empty()
                         && self.nodes[*at].latest().rendering.is_none()
                         && !waiting.contains_key(at)
-                        && has_one(&self.nodes[*at])
+                        && neighbours::has_one(&self.nodes[*at], &mentions)
                 };
                 open = (0..self.nodes.len()).filter(is_wanted).filter(|at| forced.insert(*at)).collect();
             }
@@ -255,24 +260,6 @@ impl Walk<'_> {
         }
     }
 
-    /// The ConfigMaps and Secrets that the merge removes, or takes a key from. With no cluster, only a rendering shows who uses them.
-    fn removed_settings(&self) -> Vec<ObjectKey> {
-        let [base, head] = &self.rendered;
-        let mut removed = Vec::new();
-        for (home, objects) in base.iter().filter(|(home, _)| self.clusters.find(home).is_none()) {
-            for (key, old) in objects.iter().filter(|(key, _)| key.group.is_empty()) {
-                let new = head.get(home).and_then(|objects| objects.get(key)).unwrap_or(&Value::Null);
-                let loses = |map: &str| {
-                    old[map].as_object().is_some_and(|keys| {
-                        keys.keys().any(|name| new["data"][name].is_null() && new["stringData"][name].is_null())
-                    })
-                };
-                removed.extend((loses("data") || loses("stringData")).then_some(*key));
-            }
-        }
-        removed
-    }
-
     /// The node with its recipes and renderings, or what it waits for.
     fn visit(&self, node: &Node, can_wait: bool, is_forced: bool) -> Result<Node, ObjectKey> {
         let mut node =
@@ -280,11 +267,12 @@ impl Walk<'_> {
         for (side, version) in Side::BOTH.into_iter().zip(&mut node.versions) {
             let Some(version) = version else { continue };
             let context = self.context(&node.home, side, can_wait);
-            version.recipe = match node.depth > MOST_DEPTH || self.nodes.len() > MOST_APPS {
-                true => {
-                    Err(unknown(format!("apps are followed only {MOST_DEPTH} deep, and up to {MOST_APPS} of them")))
-                }
-                false => apps::recipe(&context, node.kind, &version.definition.value),
+            version.recipe = if let Some(fault) = &version.fault {
+                Err(fault.clone())
+            } else if node.depth > MOST_DEPTH || self.nodes.len() > MOST_APPS {
+                Err(unknown(format!("apps are followed only {MOST_DEPTH} deep, and up to {MOST_APPS} of them")))
+            } else {
+                apps::recipe(&context, node.kind, &version.definition.value)
             };
             match version.recipe {
                 Err(Failure::Waits(key)) => return Err(key),
@@ -356,28 +344,6 @@ impl Walk<'_> {
             }
         }
         opened
-    }
-
-    /// Manifests that change, and that no app reads.
-    fn unclaimed(&self) -> Option<NotChecked> {
-        let versions = self.nodes.iter().filter_map(|node| node.on(Side::Head));
-        let read: BTreeSet<_> = versions
-            .flat_map(|version| {
-                version.inputs().into_iter().map(|file| file.original()).chain(version.definition.source.file())
-            })
-            .collect();
-        let mut changed = self.repo.changed();
-        changed.retain(|file| {
-            !read.contains(file.original())
-                && file.is_yaml()
-                && ["apiVersion:", "metadata:"].iter().all(|word| file.text().contains(word))
-        });
-        let more = if changed.len() > 3 { format!(" and {} more", changed.len() - 3) } else { String::new() };
-        let names: Vec<_> = changed.iter().take(3).map(|file| file.path.as_str()).collect();
-        (!names.is_empty()).then(|| NotChecked {
-            check: names.join(", ") + &more,
-            reason: "no app that was found reads them".to_owned(),
-        })
     }
 }
 

@@ -30,6 +30,10 @@ pub struct Node {
 pub struct Version {
     pub definition: Document,
     pub parent: Option<usize>,
+    /// The one that it deploys to.
+    pub cluster: String,
+    /// What is wrong with its file. The definition is then the base's.
+    pub fault: Option<Failure>,
     pub recipe: Result<Recipe>,
     /// What it is about, if it has no recipe.
     pub files: Vec<Place>,
@@ -38,8 +42,17 @@ pub struct Version {
 }
 
 impl Version {
-    pub fn new(definition: Document, parent: Option<usize>) -> Self {
-        Self { definition, parent, recipe: Ok(Recipe::default()), files: Vec::new(), rendering: None }
+    pub fn new(definition: Document, parent: Option<usize>, cluster: &str) -> Self {
+        let cluster = cluster.to_owned();
+        Self {
+            definition,
+            parent,
+            cluster,
+            fault: None,
+            recipe: Ok(Recipe::default()),
+            files: Vec::new(),
+            rendering: None,
+        }
     }
 
     pub fn rendered(&self) -> Option<&Rendering> {
@@ -94,6 +107,15 @@ impl Node {
 
     pub fn both(&self) -> Option<(&Version, &Version)> {
         self.on(Side::Base).zip(self.on(Side::Head))
+    }
+
+    /// The cluster that it deploys to at the base, if the merge sends it to another.
+    pub fn moves_from(&self) -> Option<&str> {
+        let (base, head) = self.both()?;
+        let [old, new] = [base, head].map(|version| version.cluster.as_str());
+        // An address and a name may be one cluster's.
+        let are_comparable = old.contains("://") == new.contains("://") || old == self.home || new == self.home;
+        (old != new && are_comparable).then_some(old)
     }
 
     /// Whether it is applied in another way afterwards, or by another parent.

@@ -138,6 +138,7 @@ views! {
         pub initial_delay_seconds: u32,
         pub period_seconds: Option<u32>,
         pub success_threshold: Option<u32>,
+        pub failure_threshold: Option<u32>,
     }
 
     pub struct PortAction {

@@ -42,6 +42,8 @@ pub struct Pod {
     pub restarts: (u32, u32),
     /// Why a container is waiting, such as `CrashLoopBackOff`.
     pub waiting: Option<Name>,
+    /// An init container is on its first run.
+    pub is_initializing: bool,
 }
 
 impl Pod {
@@ -108,6 +110,7 @@ struct ContainerStatus {
 #[serde(default)]
 struct ContainerState {
     waiting: Option<Waiting>,
+    running: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -145,6 +148,8 @@ impl From<WirePod> for Pod {
             ready_changed: ready.and_then(|condition| condition.last_transition_time),
             started: status.start_time,
             restarts,
+            is_initializing: status.phase == Phase::Pending
+                && status.init_container_statuses.iter().any(|s| s.state.running.is_some() && s.restart_count == 0),
             waiting: reasons().find(|reason| Fault::of(reason).is_some()).or_else(|| reasons().next()),
         }
     }

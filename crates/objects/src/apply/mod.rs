@@ -25,6 +25,7 @@ mod validate;
 pub(crate) mod writer;
 
 pub use crate::schema::{has_group as is_built_in, nearest};
+pub use allocated::drop_gated;
 pub use api_server::{Answer, ApiServer, Offline, Request, Served};
 pub use applier::{Absorb, Applier, Merge, Prune};
 pub use conform::{MAX_REPLICAS, decode_base64};

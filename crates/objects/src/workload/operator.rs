@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::redact::digest;
 use crate::source::Step;
-use crate::{FieldPath, ObjectKey};
+use crate::{FieldPath, ObjectKey, Quantity};
 
 /// On a lowered template: a digest of the settings that restart its pods, and that nothing else in it shows.
 pub const SETTINGS_ANNOTATION: &str = "plimsoll.dev/operator-settings";
@@ -13,6 +13,9 @@ pub const DEFAULT_IMAGE: &str = "operator-default";
 
 /// From a resource and its source, which is `Null` if it has none. The error says what cannot be told.
 pub type Lower = fn(&Value, &Value) -> Result<Vec<Value>, String>;
+
+/// From the resource before, if any, and after, and whether an object is known not to exist: the field at fault, and why.
+pub type Refuse = fn(&Value, &Value, &dyn Fn(&ObjectKey) -> bool) -> Option<(FieldPath, String)>;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Operator {
@@ -27,6 +30,8 @@ pub struct Operator {
     pub source: fn(&Value) -> Option<ObjectKey>,
     /// Whether the operator is told to leave it alone.
     pub is_paused: fn(&Value) -> bool,
+    /// What it, or its webhook, does not accept.
+    pub refusal: Refuse,
     /// The fields of a pod's `spec` that are copies, each with where the resource has it.
     pub copied: &'static [(&'static str, &'static str)],
 }
@@ -40,6 +45,7 @@ impl Operator {
         lower: |_, _| Ok(Vec::new()),
         source: |_| None,
         is_paused: |_| false,
+        refusal: |_, _, _| None,
         copied: &[],
     };
 
@@ -147,6 +153,11 @@ pub fn settings(all: &Value) -> Value {
 pub fn picked(map: &Value, is_wanted: impl Fn(&str) -> bool) -> Value {
     let entries = map.as_object().into_iter().flatten().filter(|(key, _)| is_wanted(key));
     Value::Object(entries.map(|(key, value)| (key.clone(), value.clone())).collect())
+}
+
+pub fn shrinks(before: &Value, after: &Value) -> bool {
+    let size = |size| crate::api::view::<Quantity>(size).ok();
+    size(before).zip(size(after)).is_some_and(|(before, after)| after < before)
 }
 
 /// What the `restricted` level of Pod Security asks of a container.

@@ -108,7 +108,8 @@ struct Blocker<'a> {
     pod: Object,
     workload: Object,
     node: &'static str,
-    /// Why it does not fail the drill: `not-chosen`, `baseline` or `out-of-scope`.
+    /// Why it does not fail the drill: `not-chosen`, `baseline`, `out-of-scope`, or `unknown` if it depends on
+    /// pods whose placement cannot be simulated.
     excuse: Option<&'static str>,
     /// The disruption budgets that refuse the eviction; none for a pod with no controller.
     budgets: Vec<Object>,
@@ -216,6 +217,7 @@ impl<'a> From<&'a found::Scenario> for Scenario<'a> {
             excuse: found.excuse.map(|excuse| match excuse {
                 found::Excuse::NotChosen => "not-chosen",
                 found::Excuse::InBaseline => "baseline",
+                found::Excuse::Unknown => "unknown",
                 found::Excuse::OutOfScope => "out-of-scope",
             }),
             budgets: each(&found.budgets),

@@ -61,6 +61,7 @@ pub(crate) fn headline(drill: &Drill) -> Outline {
         (all, 1) => format!("1 of {} fails", count(all.len(), "scenario")),
         (all, _) => format!("{failing} of {} fail", count(all.len(), "scenario")),
     };
+    let sentence = drill.scope.as_ref().map_or(sentence.clone(), |scope| format!("{sentence}, judging only {scope}"));
     let sentence = match drill.change_verdict {
         None => sentence,
         Some(Verdict::Stalls) => format!("the change stalls; from where it stops, {sentence}"),
@@ -212,6 +213,7 @@ fn explain_blockers(block: &mut Block, scenario: &Scenario, most: usize) {
         let excuse = match first.excuse {
             Some(Excuse::InBaseline) => " (in the baseline)",
             Some(Excuse::OutOfScope) => " (outside what was asked about)",
+            Some(Excuse::Unknown) => " (only if the pods that have left find no node, which cannot be simulated)",
             Some(Excuse::NotChosen) | None => "",
         };
         block.line(1, format!("{place}{}{excuse}", first.message));
@@ -306,12 +308,19 @@ impl Wording {
         let has_gaps = scenario.nodes.len() > 1 && scenario.at_least_seconds.is_some() && shown.iter().any(has_gap);
         let effect = if has_gaps || !scenario.fails() { "clears a failure or a gap" } else { "clears a failure" };
         offer_remedies(&mut block, &each(&scenario.remedies), effect);
+        if scenario.remedies_untried > 0 && scenario.nodes.len() > 1 && scenario.at_least_seconds.is_some() {
+            let left = count(scenario.remedies_untried, "more way");
+            block.toned(0, Tone::Faint, format!("{left} out went untried; -n or -l narrows the search to one team"));
+        }
         block
     }
 
     fn row(&self, impact: &Impact, timed: bool) -> Row {
-        let unhurt =
-            if is_daemon(impact) { (Tone::Faint, "goes with the node") } else { (Tone::Good, "keeps serving") };
+        let unhurt = match impact.ready_before {
+            _ if is_daemon(impact) => (Tone::Faint, "goes with the node"),
+            0 => (Tone::Faint, "has no ready pod now"),
+            _ => (Tone::Good, "keeps serving"),
+        };
         let (tone, fate) = fate(impact).unwrap_or((unhurt.0, unhurt.1.to_owned()));
         let counts = [impact.desired, impact.ready_before].map(|count| count.to_string());
         let spans = [impact.ready_during, impact.ready_after].map(|span| Span::from(span).to_string());

@@ -66,6 +66,13 @@ impl Report {
         }
     }
 
+    /// For namespaces whose pods are stand-ins, with names that mean nothing.
+    pub fn forget_pods(&mut self, is_made_up: impl Fn(&str) -> bool) {
+        for row in self.workloads.iter_mut().filter(|row| is_made_up(row.object.namespace)) {
+            (row.replaced, row.kept) = Default::default();
+        }
+    }
+
     /// The lasting ones that are not allowed.
     pub fn grave_outages(&self) -> impl Iterator<Item = &Outage> {
         self.outages.iter().filter(|outage| outage.is_grave())
@@ -178,6 +185,7 @@ impl From<&WorkloadPlan> for Workload {
             pods_removed: plan.pods_removed.into(),
             replaced: plan.replaced.iter().map(replaced).collect(),
             kept: plan.kept.clone(),
+            present: (plan.replaced.len() + plan.kept.len()) as u32,
             serving_now: plan.serving_now,
             min_serving: plan.min_serving,
             state_loss: each(&plan.state_loss),

@@ -107,6 +107,8 @@ pub struct Workload {
     pub replaced: Vec<ReplacedPod>,
     /// Its present pods that stay in every run.
     pub kept: Vec<PodName>,
+    #[serde(skip)]
+    pub present: u32,
     pub serving_now: u32,
     /// The fewest ready pods at any moment; none if its Service counts none of them.
     pub min_serving: u32,

@@ -218,7 +218,7 @@ impl Workload {
 
     pub(crate) fn effect(&self, is_cut_off: bool) -> String {
         let mut parts: Vec<_> = self.problems.iter().map(|problem| problem.summary()).collect();
-        let (removed, present) = (self.pods_removed, (self.replaced.len() + self.kept.len()) as u32);
+        let (removed, present) = (self.pods_removed, self.present);
         let finishes = parts.is_empty() && (self.verdict != Verdict::Unknown || self.lacks_only_a_cluster());
         let pods = format!("{removed} pod{}", if (removed.min, removed.max) == (1, 1) { "" } else { "s" });
         if let (Verdict::MayStall, Some(odds)) = (self.verdict, self.odds) {

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use objects::ObjectKey;
 use objects::change::{Change, Edit};
 use outcomes::review as found;
-use twin::plan::{Plan, Verdict};
+use twin::plan::{EditKind, Plan, Verdict};
 
 use super::{App, Deletion, Review, words};
 use crate::answer::Object;
-use crate::plan::{Belongs, Effect, Report};
+use crate::plan::{Belongs, Effect, OtherObject, Report};
 
 /// What one cluster adds to a review.
 pub struct Part<'a> {
@@ -37,6 +37,15 @@ impl Review {
         });
         let by_objects = apps.iter().enumerate().flat_map(|(at, app)| app.objects.iter().map(move |key| (*key, at)));
         owners.extend(by_objects.chain(by_steps).map(|(key, at)| (Object::from(&key), at)));
+        // One app may delete what another creates.
+        let mut deleters = HashMap::new();
+        for (at, app) in apps.iter().enumerate() {
+            let edits = change.steps[app.steps.clone()].iter().flat_map(|step| &step.edits);
+            deleters.extend(edits.filter(|edit| edit.after.is_none()).map(|edit| (Object::from(&edit.key), at)));
+        }
+        let writer = |row: &OtherObject| {
+            deleters.get(&row.object).filter(|_| row.edit == Effect::Deleted).or(owners.get(&row.object)).copied()
+        };
         let itself = |object: &Object| apps.iter().position(|app| Object::from(&app.key) == *object);
         let owner = |object: &Object| {
             let is_near = |app: &found::App| {
@@ -45,6 +54,13 @@ impl Review {
             owners.get(object).copied().or_else(|| apps.iter().position(is_near))
         };
         let concerns = |object: Option<&Object>| object.and_then(|object| itself(object).or_else(|| owner(object)));
+        // An app that does not change has no line, so a refusal of its definition is its parent's.
+        let refused = |object: Option<&Object>| {
+            concerns(object).map(|at| match object.and_then(|object| owners.get(object)) {
+                Some(parent) if apps[at].edit == EditKind::Unchanged => *parent,
+                _ => at,
+            })
+        };
         let belongs = |app: Option<usize>| Belongs {
             app: app.map(|at| format!("{}/{}", apps[at].key.namespace, apps[at].key.name)),
             cluster: part.cluster.map(str::to_owned),
@@ -59,7 +75,7 @@ impl Review {
                 .filter(|(_, found)| app.steps.contains(&found.step))
                 .map(|(row, _)| row)
                 .collect();
-            let rejection = report.rejections.iter().find(|rejection| concerns(rejection.object.as_ref()) == Some(at));
+            let rejection = report.rejections.iter().find(|rejection| refused(rejection.object.as_ref()) == Some(at));
             let floor = if rejection.is_some() {
                 Verdict::Rejected
             } else if app.unknowns.is_empty() {
@@ -68,8 +84,7 @@ impl Review {
                 Verdict::Unknown
             };
             let verdict = workloads.iter().map(|row| row.verdict).fold(floor, Ord::max);
-            let objects: Vec<_> =
-                report.objects.iter().filter(|other| owners.get(&other.object) == Some(&at)).collect();
+            let objects: Vec<_> = report.objects.iter().filter(|other| writer(other) == Some(at)).collect();
             let will_not_sync = report
                 .warnings
                 .iter()
@@ -105,8 +120,9 @@ impl Review {
             .iter_mut()
             .zip(&plan.workloads)
             .for_each(|(row, found)| row.belongs = belongs(of_step(found.step)));
-        report.objects.iter_mut().for_each(|row| row.belongs = belongs(owner(&row.object)));
-        report.rejections.iter_mut().for_each(|row| row.belongs = belongs(concerns(row.object.as_ref())));
+        report.objects.iter_mut().for_each(|row| row.belongs = belongs(writer(row).or_else(|| owner(&row.object))));
+        report.warnings.sort_by_key(|warning| warning.id != "deleted-and-recreated");
+        report.rejections.iter_mut().for_each(|row| row.belongs = belongs(refused(row.object.as_ref())));
         report.outages.iter_mut().for_each(|row| row.belongs = belongs(owner(&row.object)));
         report.warnings.iter_mut().for_each(|row| row.belongs = belongs(concerns(row.object.as_ref())));
         report.diff.iter_mut().flatten().for_each(|row| row.belongs = belongs(owner(&row.object)));
@@ -118,6 +134,14 @@ impl Review {
                 allowed: may_go(&edit.key),
             };
             deletions.extend(step.edits.iter().filter(|edit| takes_data(edit)).map(deletion));
+        }
+        for row in plan.workloads.iter().filter(|row| row.hook.is_none()) {
+            let deletion = |key: &ObjectKey| Deletion {
+                belongs: belongs(of_step(row.step)),
+                object: key.into(),
+                allowed: may_go(key),
+            };
+            deletions.extend(row.lost_claims.iter().map(deletion));
         }
         Self { plan: report, apps: listed, deletions }
     }

@@ -7,7 +7,7 @@ use twin::plan::{EditKind, Verdict};
 
 use super::{App, Review};
 use crate::outline::{Block, Outline, Row, Table, Tone, listed};
-use crate::plan::{Effect, OtherObject, Rejection, Report, Workload, tone};
+use crate::plan::{Effect, OtherObject, OutageDuration, Rejection, Report, Workload, tone};
 use crate::text::count;
 
 const MOST_APPS: usize = 20;
@@ -57,7 +57,7 @@ pub fn summary(report: &Report, app: &found::App, rows: &Rows<'_>) -> String {
             parts.push(first.effect(report.is_cut_off(first)));
         }
         (_, None, Some(first)) => parts.push(format!("{} {}", first.object.label(false), first.edit.word())),
-        _ if !app.unknowns.is_empty() => parts.push("it could not be rendered".to_owned()),
+        _ if !app.unknowns.is_empty() => parts.push("see Unknown, below".to_owned()),
         (EditKind::Unchanged, ..) => {}
         (EditKind::Deleted, ..) => parts.push("deleted; no object goes".to_owned()),
         _ if rows.will_not_sync => {}
@@ -146,11 +146,20 @@ impl Review {
             Verdict::Stalls => format!("; {such} cannot finish"),
             Verdict::Rejected => format!("; {} would be refused", such.max(1)),
         };
+        let paused = listed(
+            self.plan
+                .outages
+                .iter()
+                .filter(|outage| outage.duration == OutageDuration::Brief)
+                .map(|outage| outage.object.label(false)),
+            2,
+        );
+        let paused = if paused.is_empty() { paused } else { format!("; a brief outage of {paused}") };
         let sentence = format!(
-            "{} of {} {}{detail}",
+            "{} of {} {}{paused}{detail}",
             changed.len(),
             count(self.apps.len(), "app"),
-            verb(changed.len(), "changes", "change")
+            if changed.len() == 1 || self.apps.len() == 1 { "changes" } else { "change" }
         );
         let word = verdict.as_str().to_uppercase();
         let stopped = listed(self.plan.grave_outages().map(|outage| outage.object.label(true)), 2);

@@ -31,9 +31,11 @@ pub struct Autoscalers {
 
 impl Autoscalers {
     /// As if any node that these classes could use could be had as often as wanted.
-    pub fn of_any_node(scheduler: &Scheduler<'_>, classes: &[ClassId]) -> Self {
+    pub fn of_any_node(scheduler: &Scheduler<'_>, classes: &[ClassId], unwanted: &[NodeId]) -> Self {
         const MOST_SHAPES: usize = 12;
-        let is_wanted = |node: &NodeId| classes.iter().any(|class| scheduler.constraints(*class).nodes.selected[*node]);
+        let is_wanted = |node: &NodeId| {
+            !unwanted.contains(node) && classes.iter().any(|class| scheduler.constraints(*class).nodes.selected[*node])
+        };
         let mut found = Self::default();
         found.add_copies(
             scheduler.overlay.cluster,

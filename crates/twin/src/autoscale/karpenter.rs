@@ -119,3 +119,9 @@ pub fn takes_pod(overlay: &Overlay<'_>, pool: &NodePool, class: ClassId) -> bool
     let shapes = pattern_of(overlay, pool).shapes(overlay, &[class]);
     shapes.iter().any(|shape| super::tailor::suits(overlay, class, &shape.node.node))
 }
+
+/// Whether its limits leave no room for one more node like any that it has.
+pub fn is_full(overlay: &Overlay<'_>, pool: &NodePool) -> bool {
+    let left = limits_left(overlay, pool);
+    pool.members(overlay.nodes()).iter().all(|node| left.affords(overlay.nodes().get(*node)) == 0)
+}

@@ -9,6 +9,10 @@ use crate::cluster::Nodes;
 
 /// In millicores and bytes: the largest machine that providers commonly rent.
 const LARGEST: [i64; 2] = [192_000, 1536 << 30];
+/// The same, of EC2's categories for large databases.
+const LARGEST_FOR_MEMORY: [i64; 2] = [1_920_000, 32 << 40];
+/// The least that a node keeps for itself: millicores, and one part in this many of its memory.
+const RESERVED: [i64; 2] = [60, 50];
 /// The ends of the labels that bound a machine's CPU and memory, with their units.
 const SIZE_LABELS: [([&str; 2], i64); 2] =
     [(["/instance-cpu", "/sku-cpu"], 1000), (["/instance-memory", "/sku-memory"], 1 << 20)];
@@ -121,16 +125,17 @@ impl Machine {
         }
     }
 
-    /// The most CPU and memory that it can have.
+    /// The most CPU and memory that it can offer to pods.
     pub fn largest(&self, nodes: &Nodes, requirements: &[Requirement]) -> [i64; 2] {
         let is_one = |id: &_| nodes.get(*id).metadata.labels.find(INSTANCE_TYPE) == self.instance_type;
         if let Some(seen) = self.instance_type.and_then(|_| nodes.ids().find(is_one)) {
             return [nodes.allocatable[seen][0], nodes.allocatable[seen][1]];
         }
+        let most = if matches!(self.category, Some("x" | "u")) { LARGEST_FOR_MEMORY } else { LARGEST };
         let [mut cpu, memory] = [0, 1].map(|at| {
             let (endings, unit) = SIZE_LABELS[at];
             let bounds = requirements.iter().filter(|r| is_about(r, &endings)).filter_map(upper_bound);
-            bounds.map(|bound| bound.saturating_mul(unit)).fold(LARGEST[at], i64::min)
+            bounds.map(|bound| bound.saturating_mul(unit)).fold(most[at], i64::min)
         });
         let sizes = requirements.iter().filter(|r| r.operator == Operator::In && is_about(r, &["/instance-size"]));
         let listed =
@@ -139,12 +144,14 @@ impl Machine {
             cpu = cpu.min(count.saturating_mul(1000));
         }
         let gibibytes_per_cpu = match self.category {
-            Some("c") => 3,
-            Some("m" | "t") => 4,
-            Some("r") => 8,
-            _ => return [cpu, memory],
+            Some("c") if self.family.is_some_and(|family| family != "c5n") => Some(2),
+            Some("c") => Some(3),
+            Some("m" | "t") => Some(4),
+            Some("r") => Some(8),
+            _ => None,
         };
-        [cpu, memory.min((cpu / 1000).saturating_mul(gibibytes_per_cpu << 30))]
+        let memory = gibibytes_per_cpu.map_or(memory, |each: i64| memory.min((cpu / 1000).saturating_mul(each << 30)));
+        [cpu.saturating_sub(RESERVED[0]), memory - memory / RESERVED[1]]
     }
 }
 

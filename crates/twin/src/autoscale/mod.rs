@@ -17,7 +17,7 @@ mod tailor;
 mod zones;
 
 pub use groups::Autoscalers;
-pub use karpenter::takes_pod;
+pub use karpenter::{is_full, takes_pod};
 pub use labels::normalised;
 pub use node_pool::NodePool;
 pub use pools::pool_of;

@@ -143,7 +143,9 @@ impl Pattern {
         let size = |at: usize, resource: &str, unit: i64| {
             let daemons = order.blank.daemons.iter().map(|daemon| order.overlay.class(*daemon).demand.amounts[at]);
             let needed = daemons.fold(order.class.demand.amounts[at], i64::saturating_add).max(1);
-            let whole = (needed.saturating_add(unit - 1) / unit * unit).min(largest[at]);
+            // Nothing is known of an unforeseeable provider's largest machine.
+            let most = if self.askable == Askable::Anything { largest[at].max(needed) } else { largest[at] };
+            let whole = (needed.saturating_add(unit - 1) / unit * unit).min(most);
             let left = self.limits.left(resource).unwrap_or(i64::MAX);
             let usual = order.model.map_or(MODEST[at], |node| order.overlay.nodes().allocatable[node][at]);
             let wanted = match self.few_nodes() {
@@ -153,7 +155,7 @@ impl Pattern {
                 None if left / FEW_NODES < usual && order.class.demand.amounts[at] > 0 => whole,
                 None => usual.min(left),
             };
-            (needed <= largest[at] && whole <= left).then(|| wanted.min(largest[at]).max(whole))
+            (needed <= most && whole <= left).then(|| wanted.min(most).max(whole))
         };
         Some([size(0, "cpu", 1000)?, size(1, "memory", 1)?])
     }

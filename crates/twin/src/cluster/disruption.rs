@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use objects::api::{self, IntOrPercent};
 use objects::workload::Kind;
-use objects::{Name, ObjectKey, name};
+use objects::{Name, ObjectKey};
 
 use super::classes::Classes;
 use super::ids::ClassId;
 use super::makers::is_custom;
-use super::operators::Presence;
 use super::placement::{Placement, Status};
 use super::store::Store;
 
@@ -73,7 +72,7 @@ pub(super) fn of_namespace(store: &Store<'_>, all: &Classes<'_>, namespace: Name
         }))
     };
     let mut budgets: Vec<api::DisruptionBudget> = store.list(KIND, &namespace);
-    allow_switchovers(store, namespace, &mut budgets);
+    super::operated_budgets::adjust(store, namespace, &mut budgets);
     budgets.into_iter().filter_map(build).collect()
 }
 
@@ -88,28 +87,4 @@ fn expected_pods(store: &Store<'_>, all: &Classes<'_>, classes: &[ClassId], has_
         _ => Some(store.scale_of(owner)),
     };
     owners.iter().map(scale).try_fold(0u32, |sum, scale| Some(sum.saturating_add(scale?)))
-}
-
-/// CloudNativePG has one budget that never lets a primary go, and may have one for the replicas. It answers a cordon by
-/// making a ready replica the primary, so together they come to one budget that lets one instance go at a time.
-fn allow_switchovers(store: &Store<'_>, namespace: Name, budgets: &mut Vec<api::DisruptionBudget>) {
-    let kind = Kind::PostgresCluster;
-    let cluster_of = |budget: &api::DisruptionBudget| {
-        budget.metadata.controller.filter(|owner| Kind::of_owner(owner) == Some(kind)).map(|owner| owner.key(namespace))
-    };
-    let mut clusters: BTreeSet<_> = budgets.iter().filter_map(cluster_of).collect();
-    clusters.retain(|cluster| store.scale_of(cluster) > 1);
-    if clusters.is_empty() || kind.operator().is_some_and(|operator| store.presence(operator) == Presence::Down) {
-        return;
-    }
-    budgets.retain_mut(|budget| {
-        let Some(cluster) = cluster_of(budget).filter(|cluster| clusters.contains(cluster)) else { return true };
-        if let Some(selector) = &mut budget.spec.selector {
-            let labels = [("cnpg.io/cluster", cluster.name.as_str()), ("cnpg.io/podRole", "instance")];
-            *selector =
-                api::LabelSelector::of(labels.into_iter().map(|(key, value)| (name(key), name(value))).collect());
-        }
-        budget.spec.min_available = Some(IntOrPercent::Int(store.scale_of(&cluster) - 1));
-        budget.metadata.name.strip_prefix(cluster.name.as_str()) == Some("-primary")
-    });
 }

@@ -16,6 +16,7 @@ mod ids;
 mod makers;
 mod model;
 mod nodes;
+mod operated_budgets;
 mod operators;
 mod overlay;
 mod placement;

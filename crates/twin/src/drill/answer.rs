@@ -16,6 +16,8 @@ pub struct Drill {
     /// Found only when every scenario is tried.
     pub concentrations: Vec<Concentration>,
     pub not_checked: Vec<NotChecked>,
+    /// `the namespace shop`, if only some workloads are judged.
+    pub scope: Option<String>,
     /// What `plan` says of the change that comes first, if there is one.
     pub change_verdict: Option<Verdict>,
     /// The workloads of that change that stall, or may.
@@ -74,6 +76,8 @@ pub struct Scenario {
     pub example: Vec<Event>,
     /// For the first scenario of a failing group, as far as a budget allows. Each clears at least one failure.
     pub remedies: Vec<Remedy>,
+    /// The guesses that the budget did not reach.
+    pub remedies_untried: usize,
 }
 
 impl Scenario {
@@ -127,6 +131,8 @@ impl Blocker {
 pub enum Excuse {
     NotChosen,
     InBaseline,
+    /// The budget is shut only until pods come back whose placement cannot be simulated.
+    Unknown,
     /// It is outside the namespace or the labels that were asked about.
     OutOfScope,
 }

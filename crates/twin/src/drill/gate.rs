@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use objects::api::LabelSelector;
+use objects::api::{self, LabelSelector, Labels, Meta};
+use objects::change::{Change, Edit};
+use objects::workload::Kind;
 use objects::{Name, ObjectKey};
 
 use super::answer::{Drill, Excuse, Failure, ScenarioKind};
-use crate::cluster::Class;
+use crate::cluster::{Class, Cluster};
 
 /// Something that a drill can be told to fail on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,9 +92,31 @@ impl Gate {
         self.namespace.is_some() || !self.selector.is_empty()
     }
 
+    pub(super) fn scope(&self) -> Option<String> {
+        let labels = (!self.selector.is_empty()).then(|| self.selector.to_string());
+        let parts: Vec<_> =
+            labels.into_iter().chain(self.namespace.map(|name| format!("the namespace {name}"))).collect();
+        self.is_narrowed().then(|| parts.join(" in "))
+    }
+
+    fn takes(&self, namespace: Name, labels: &Labels) -> bool {
+        self.namespace.is_none_or(|own| own == namespace) && (self.selector.is_empty() || self.selector.matches(labels))
+    }
+
     pub(super) fn covers(&self, class: &Class) -> bool {
-        self.namespace.is_none_or(|namespace| namespace == class.namespace)
-            && (self.selector.is_empty() || self.selector.matches(&class.labels))
+        self.takes(class.namespace, &class.labels)
+    }
+
+    /// Any pod that is there, or that the change makes.
+    pub(super) fn covers_any(&self, cluster: &Cluster, change: &Change) -> bool {
+        let census = &cluster.census;
+        let makes_one = |edit: &Edit| {
+            let Some((kind, after)) = Kind::of(&edit.key).zip(edit.after.as_ref()) else { return false };
+            let metadata: Meta = api::view(&kind.template(after)["metadata"]).unwrap_or_default();
+            // An operator chooses its pods' labels.
+            self.takes(edit.key.namespace, &metadata.labels) || !kind.has_template()
+        };
+        census.class_of.iter().any(|class| self.covers(&census.classes[*class])) || change.edits().any(makes_one)
     }
 
     pub(super) fn excuse(&self, weakness: Weakness) -> Option<Excuse> {

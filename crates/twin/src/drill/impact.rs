@@ -64,6 +64,9 @@ pub fn scenario(case: &Case<'_>, mut outcome: Outcome) -> Scenario {
     for blocker in &mut outcome.blockers {
         let is_own = !gate.is_narrowed() || workloads.iter().any(|impact| impact.key == blocker.owner);
         blocker.excuse = if is_own { excuse(case, blocker.subject(), Harm::Blocked) } else { Some(Excuse::OutOfScope) };
+        if blocker.excuse.is_none() && hangs_on_unknown(case, blocker, &workloads) {
+            blocker.excuse = Some(Excuse::Unknown);
+        }
     }
     Scenario {
         name: script.name.clone(),
@@ -81,7 +84,17 @@ pub fn scenario(case: &Case<'_>, mut outcome: Outcome) -> Scenario {
         at_least_seconds: (!script.is_loss()).then(|| time::at_least(case)),
         example: Vec::new(),
         remedies: Vec::new(),
+        remedies_untried: 0,
     }
+}
+
+fn hangs_on_unknown(case: &Case<'_>, blocker: &Blocker, impacts: &[Impact]) -> bool {
+    let is_unknown = impacts.iter().any(|impact| impact.key == blocker.owner && impact.unknown.is_some());
+    let mut hits = case.hits.iter().filter(|hit| is_unknown && hit.entry.workload.key == blocker.owner);
+    hits.any(|hit| match case.overlay.budgets(hit.pods[0].class) {
+        [only] => only.disruptions_allowed(&case.roster.plane.placement()) > 0,
+        _ => false,
+    })
 }
 
 fn excuse(case: &Case<'_>, object: ObjectKey, harm: Harm) -> Option<Excuse> {

@@ -60,19 +60,16 @@ pub fn drill(
         let advice = twin.cluster.placement_advice();
         return Err(format!("a drill needs every node and every pod, and they could not all be read; {advice}"));
     }
-    if options.gate.is_narrowed() && change.steps.is_empty() {
-        let census = &twin.cluster.census;
-        if !census.class_of.iter().any(|class| options.gate.covers(&census.classes[*class])) {
-            return Err(
-                "no pod is in that namespace and has those labels, so the drill would pass whatever happens".to_owned()
-            );
-        }
+    if options.gate.is_narrowed() && !options.gate.covers_any(&twin.cluster, change) {
+        return Err(
+            "no pod is in that namespace and has those labels, so the drill would pass whatever happens".to_owned()
+        );
     }
     let effort = Effort { wants_endings: false, ..Effort::FULL }.shown(progress, "Simulating the rollout");
     let whole = KnockOn::of(&twin.cluster, change, &options.config);
     let lowered = crate::lowering::lower(&twin.cluster, &whole.change);
     let change = &*lowered.change;
-    let mut drill = Drill::default();
+    let mut drill = Drill { scope: options.gate.scope(), ..Drill::default() };
     let mut grown = None;
     if !change.steps.is_empty() {
         let examined = growth::examine(Question::new(twin, change, effort), &options.config);

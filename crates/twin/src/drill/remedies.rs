@@ -30,6 +30,8 @@ const MOST_PODS: usize = 5000;
 const MOST_FAMILIES: usize = 8;
 /// Of a scenario among many. For a move or an upgrade, only the budget of work sets a limit.
 const MOST_WORKLOADS: usize = 3;
+/// A move or an upgrade is the only scenario, and may have this many times the work for its remedies.
+const CAMPAIGN_BUDGETS: usize = 8;
 /// A remedy's rollout can end in many ways, and is drilled from this many.
 const MOST_ENDINGS: usize = 4;
 /// The most nodes of one sort that are offered.
@@ -63,10 +65,15 @@ impl Trials<'_> {
         }
         sources.sort_by_key(|(turn, at, _)| (turn + at / 4, *at));
 
+        if leaders.iter().any(|tried| tried.script.is_campaign) {
+            left = left.saturating_mul(sources.len().div_ceil(4).clamp(1, CAMPAIGN_BUDGETS) as u64);
+        }
+
         let effort = effort.shown_counting("Trying remedies", left);
         for wave in sources.chunks(WAVE) {
             if left == 0 || effort.is_cancelled() {
-                break;
+                wave.iter().for_each(|(_, at, _)| leaders[*at].scenario.remedies_untried += 1);
+                continue;
             }
             let results: Vec<_> = wave
                 .par_iter()
@@ -87,6 +94,10 @@ impl Trials<'_> {
         let (most, most_families) =
             if tried.script.is_campaign { (usize::MAX, usize::MAX) } else { (MOST_WORKLOADS, MOST_FAMILIES) };
         let mut families = edits::budgets(store, &tried.scenario, most);
+        // A blocker has two. Where there are many, one that works is enough.
+        if tried.script.is_campaign && families.len() > MOST_FAMILIES {
+            families = families.chunks(2).map(<[Family]>::concat).collect();
+        }
         for impact in tried.scenario.workloads.iter().filter(|impact| impact.failure > Some(Failure::Gap)).take(most) {
             families.extend(edits::for_workload(store, tried.script, impact));
         }
@@ -168,8 +179,10 @@ impl Trials<'_> {
         let pods: Vec<_> =
             before.scenario.workloads.iter().filter(lacks_node).flat_map(|impact| plane.pods_of(&impact.key)).collect();
         let classes: Vec<_> = pods.iter().map(|pod| pod.class).collect::<BTreeSet<_>>().into_iter().take(50).collect();
-        let (larger, supply) =
-            Autoscalers::of_any_node(&plane.scheduler, &classes).supply(self.twin, pods.len().min(MOST_NODES) as u32);
+        let is_move = before.script.is_campaign && before.script.replacements.is_empty();
+        let left_behind = if is_move { &before.script.nodes[..] } else { &[] };
+        let (larger, supply) = Autoscalers::of_any_node(&plane.scheduler, &classes, left_behind)
+            .supply(self.twin, pods.len().min(MOST_NODES) as u32);
         let effort = effort.share(before.parts.max(64));
         let (taken, spent) =
             Start::with_supply(Question::new(&larger, self.change, effort), &supply, self.options, 1, |start| {

@@ -1,6 +1,7 @@
 //! Pods on a lost node that nothing replaces.
 
 use objects::change::Origin;
+use objects::workload::Kind;
 use objects::workload::{Replacement, patience_on_unreachable_node};
 
 use super::case::Case;
@@ -23,7 +24,11 @@ pub fn problem(case: &Case<'_>, hit: &Hit<'_>) -> Option<Problem> {
             format!("{who} {} Terminating on the lost node", verb(pods.len(), "stays", "stay")),
             &*format!(
                 "{} does not replace a pod until it is gone: the node must return, be deleted or be tainted out-of-service",
-                if hit.entry.is_batch { "a Job with podReplacementPolicy: Failed" } else { "a StatefulSet" }
+                match Kind::of(&class.owner).and_then(Kind::operator) {
+                    Some(operator) => operator.name,
+                    None if hit.entry.is_batch => "a Job with podReplacementPolicy: Failed",
+                    None => "a StatefulSet",
+                }
             ),
         ),
         (_, None) if patience_on_unreachable_node(&class.spec).is_none() => (

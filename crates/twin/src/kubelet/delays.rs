@@ -16,6 +16,15 @@ pub fn seconds_to_ready(spec: &KubeletSpec) -> u32 {
     spec.containers.iter().map(|container| begins.saturating_add(to_ready(container))).fold(ready, u32::max)
 }
 
+/// For how long its probes let it be unready with nothing wrong.
+pub fn seconds_allowed(spec: &KubeletSpec) -> u32 {
+    let tries = |probe: &Probe| {
+        probe.failure_threshold.unwrap_or(3).saturating_mul(probe.period_seconds.unwrap_or(USUAL_PERIOD))
+    };
+    let slack = spec.all_containers().filter_map(|container| container.startup_probe.as_ref()).map(tries).max();
+    seconds_to_ready(spec).saturating_add(slack.unwrap_or(0))
+}
+
 /// From its deletion.
 pub fn seconds_to_stop(spec: &KubeletSpec) -> u32 {
     let longest =

@@ -10,7 +10,7 @@ mod references;
 mod sandbox;
 mod start;
 
-pub use delays::{seconds_to_ready, seconds_to_stop};
+pub use delays::{seconds_allowed, seconds_to_ready, seconds_to_stop};
 pub use images::{images, invalid_image, repository};
 pub use pod::Pod;
 pub use references::{missing_references, needed_objects};

@@ -90,6 +90,8 @@ pub struct WorkloadPlan {
     pub min_serving: u32,
     /// What goes with its replaced pods.
     pub state_loss: Vec<StateLoss>,
+    /// The claims that its controller deletes.
+    pub lost_claims: Vec<ObjectKey>,
     /// By topology key, how its pods can be spread at the end of the runs where it completes, the most skewed first.
     pub spread: BTreeMap<Name, Vec<Ending>>,
     /// False when sampled, or cut at the 100 most skewed.

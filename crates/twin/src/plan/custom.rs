@@ -12,9 +12,12 @@ use crate::cluster::{Cluster, is_custom};
 pub fn judge(cluster: &Cluster, change: &Change, edit: &Edit) -> Option<WorkloadPlan> {
     let object = edit.after.as_ref().or(edit.before.as_ref()).filter(|_| is_custom(&edit.key))?;
     let is_app = APP_KINDS.contains(&edit.key.qualified_kind().as_str());
-    if change.followed.contains(&edit.key)
-        || !(is_app || (!has_no_pods(&edit.key) && describes_pods(&object["spec"], 0)) || kind_owns_pods(cluster, edit))
-    {
+    let has_pods = || {
+        change.undescribed.contains(&edit.key)
+            || (!has_no_pods(&edit.key) && describes_pods(&object["spec"], 0))
+            || kind_owns_pods(cluster, edit)
+    };
+    if change.followed.contains(&edit.key) || !(is_app || has_pods()) {
         return None;
     }
     let edit = &as_last_released(change, edit).unwrap_or_else(|| edit.clone());
@@ -68,7 +71,8 @@ fn describes_pods(spec: &Value, depth: usize) -> bool {
     let nested = || spec.as_object().into_iter().flatten().any(|(_, field)| describes_pods(field, depth + 1));
     let has_containers =
         spec["containers"].as_array().is_some_and(|all| all.iter().any(|container| container["image"].is_string()));
-    has_containers || (depth <= 1 && is_scaled) || (depth < 4 && nested())
+    let is_container = !spec["image"].is_null() && spec["resources"]["requests"].is_object();
+    has_containers || is_container || (depth <= 1 && is_scaled) || (depth < 4 && nested())
 }
 
 fn kind_owns_pods(cluster: &Cluster, edit: &Edit) -> bool {

@@ -1,12 +1,12 @@
 //! Operators' resources that `[[kind]]` describes. Where one owns a workload, what it says is written to that, whose
 //! template and strategy give the rest.
 
-use objects::ObjectKey;
 use objects::apply::json::{entries, items, map_at};
 use objects::apply::normal;
 use objects::change::{Change, Edit, NotChecked};
 use objects::config::{Config, KindSettings};
 use objects::workload::Kind;
+use objects::{FieldPath, ObjectKey};
 use serde_json::{Value, json};
 
 use super::custom;
@@ -31,7 +31,15 @@ pub fn lower(cluster: &Cluster, change: &mut Change, config: &Config) -> Vec<Wri
             if both.is_some_and(|(before, after)| before["spec"] == after["spec"]) {
                 continue;
             }
-            let left = both.map(|(before, after)| kind.undescribed(before, after)).unwrap_or_default();
+            let left = match (&edit.before, &edit.after) {
+                (Some(before), Some(after)) => kind.undescribed(before, after),
+                // Of a new one, only what would take room counts.
+                (None, Some(after)) => {
+                    let asks = |field: &FieldPath| field.get(after).is_some_and(|value| value["requests"].is_object());
+                    kind.undescribed(&Value::Null, after).into_iter().filter(asks).collect()
+                }
+                (_, None) => Vec::new(),
+            };
             let wants_pods = |object: &Value| kind.replicas_of(object) != Ok(Some(0));
             let obstacle = if !left.is_empty() {
                 Some(format!("its [[kind]] says nothing of {}", crate::words::list(left)))
@@ -47,6 +55,7 @@ pub fn lower(cluster: &Cluster, change: &mut Change, config: &Config) -> Vec<Wri
             };
             if let Some(reason) = obstacle {
                 change.not_checked.push(NotChecked { check: format!("the pods of {key}"), reason });
+                change.undescribed.insert(key);
                 continue;
             }
             if edit.before.is_none() && (!owned.is_empty() || !cluster.pods_of(&key).is_empty()) {

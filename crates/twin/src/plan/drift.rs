@@ -164,6 +164,13 @@ impl Drift<'_> {
                 format!("no node is replaced while the budgets of NodePool/{} allow none", self.pool.metadata.name);
             notes.push(note("drift-blocked", message, "spec.disruption.budgets"));
         }
+        if pods > 0 && autoscale::is_full(self.overlay, &self.pool) {
+            let message = format!(
+                "NodePool/{} is at its limits, so a node goes only if its pods fit elsewhere",
+                self.pool.metadata.name
+            );
+            notes.push(note("drift-blocked", message, "spec.limits"));
+        }
         let classes: BTreeSet<_> =
             self.nodes.iter().flat_map(|node| self.movable(&placement, *node)).map(|pod| pod.class).collect();
         let pools = self.overlay.store().list::<NodePool>(NODE_POOL, "");

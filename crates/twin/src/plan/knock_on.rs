@@ -1,4 +1,5 @@
-//! A change, with what controllers write because of it: Reloader's restarts, and the workloads of declared kinds.
+//! A change, with what controllers write because of it: Reloader's restarts, autoscalers' new bounds, and the
+//! workloads of declared kinds.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use objects::config::Config;
 
 use super::answer::{EditKind, Plan};
 use super::write::Write;
-use super::{declared, reloader};
+use super::{bounds, declared, reloader};
 use crate::answer::RemedyAction;
 use crate::cluster::Cluster;
 
@@ -35,6 +36,9 @@ impl<'a> KnockOn<'a> {
                 whole.operated.insert(write.edit.key);
                 whole.add(write);
             }
+        }
+        for write in bounds::rescales(cluster, &whole.change) {
+            whole.add(write);
         }
         for write in reloader::restarts(cluster, &whole.change) {
             whole.add(write);

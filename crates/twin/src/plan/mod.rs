@@ -2,6 +2,7 @@
 
 pub(crate) mod after;
 mod answer;
+mod bounds;
 mod changes;
 mod claims;
 mod custom;
@@ -10,6 +11,7 @@ mod drift;
 pub(crate) mod examine;
 pub(crate) mod growth;
 pub(crate) mod knock_on;
+mod lost_claims;
 pub(crate) mod neighbours;
 mod notes;
 mod raising;

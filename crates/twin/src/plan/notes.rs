@@ -72,7 +72,7 @@ fn of_workload(overlay: &Overlay<'_>, outcome: &Outcome<'_>) -> Vec<Note> {
             format!("its live pods have {} injected, so its new pods are taken to get the same", list(injected));
         notes.push(edit.note("injected-containers", message, &FieldPath::dotted("spec.template"), edit.as_it_was()));
     }
-    notes.extend(lost_state(edit, row));
+    notes.extend(lost_state(overlay, edit, row));
     notes.extend(traffic::dropped_requests(overlay, outcome));
     if row.problems.is_empty() && !row.kept.is_empty() {
         notes.extend(next_restart(overlay, workload, edit));
@@ -97,12 +97,14 @@ fn versions(header: &Header) -> Vec<Note> {
     notes
 }
 
-fn lost_state(edit: &Edit, row: &WorkloadPlan) -> Option<Note> {
+fn lost_state(overlay: &Overlay<'_>, edit: &Edit, row: &WorkloadPlan) -> Option<Note> {
     if row.state_loss.is_empty() {
         return None;
     }
     let what = list(row.state_loss.iter().map(|loss| &loss.what));
-    let pods = list(row.replaced.iter().map(|pod| &pod.name));
+    // Pods that were not read are stand-ins, whose names mean nothing.
+    let are_read = overlay.cluster.snapshot.header.has_all_in("Pod", &row.key.namespace);
+    let pods = if are_read { list(row.replaced.iter().map(|pod| &pod.name)) } else { "its pods".to_owned() };
     let message = format!("{what} {} lost with {pods}", verb(row.state_loss.len(), "is", "are"));
     Some(edit.note("state-loss", message, &workloads::template_path(&row.key).then("spec.volumes"), Origin::Introduced))
 }

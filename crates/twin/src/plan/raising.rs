@@ -50,7 +50,8 @@ fn raise_row(row: &mut WorkloadPlan, made: &Made) {
 
     // The settings that no template shows are in an annotation of it.
     let restarts = row.changes.iter().any(|phrase| phrase == "pod annotations");
-    row.changes.retain(|phrase| phrase != "pod annotations" && phrase != "instanceClaims");
+    row.changes
+        .retain(|phrase| !["pod annotations", "instanceClaims", "imageName", "instances"].contains(&phrase.as_str()));
     if row.changes.is_empty() && matches!(row.edit, EditKind::Changed | EditKind::Unchanged) {
         row.changes = changed_fields(&made.resource);
         if row.changes.is_empty() && restarts {

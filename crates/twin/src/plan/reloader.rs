@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use objects::ObjectKey;
 use objects::addons::Addon;
+use objects::apply::json::{items, text};
 use objects::apply::normal;
 use objects::change::{Change, Edit};
 use objects::reloader;
 use objects::workload::Kind;
+use serde_json::Value;
 
 use super::stale_config::changed_keys;
 use super::write::{self, Write};
@@ -15,7 +17,14 @@ use crate::cluster::Cluster;
 use crate::words::list;
 use crate::workloads::{same_template, template_of};
 
-const RESTARTED: [Kind; 3] = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet];
+/// Rollouts need a flag.
+fn restarted(cluster: &Cluster) -> Vec<Kind> {
+    let has_flag = |container: &Value| {
+        items(&container["args"]).iter().any(|arg| text(arg).eq_ignore_ascii_case("--is-argo-rollouts=true"))
+    };
+    let rollouts = Addon::Reloader.containers(&cluster.snapshot).iter().any(has_flag).then_some(Kind::Rollout);
+    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet].into_iter().chain(rollouts).collect()
+}
 
 /// Reloader does not act on an object's creation or deletion.
 fn alters_data(edit: &Edit) -> bool {
@@ -35,9 +44,10 @@ pub fn restarts(cluster: &Cluster, change: &Change) -> Vec<Write> {
     }
     let own: BTreeMap<ObjectKey, &Edit> = change.edits().map(|edit| (edit.key, edit)).collect();
     let namespaces: BTreeSet<_> = sources.iter().map(|(_, source)| source.key.namespace).collect();
+    let kinds = restarted(cluster);
     let live = namespaces
         .iter()
-        .flat_map(|namespace| RESTARTED.map(|kind| cluster.snapshot.all_in(kind.qualified(), namespace)));
+        .flat_map(|namespace| kinds.iter().map(|kind| cluster.snapshot.all_in(kind.qualified(), namespace)));
     let mut writes = Vec::new();
     for stored in live.flatten() {
         let key = stored.key();

@@ -199,7 +199,7 @@ impl Trials<'_> {
         }
         classes.retain(|class| setting.overlay.class(*class).owner == self.plan.workloads[index].key);
         let (twin, supply) =
-            Autoscalers::of_any_node(&setting.control_plane().scheduler, &classes).supply(question.twin, pods);
+            Autoscalers::of_any_node(&setting.control_plane().scheduler, &classes, &[]).supply(question.twin, pods);
         if supply.is_empty() {
             return Vec::new();
         }

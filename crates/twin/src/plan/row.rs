@@ -6,8 +6,8 @@ use objects::change::{Edit, Origin};
 use objects::workload::Kind;
 
 use super::answer::{EditKind, ReplacedPod, Verdict, WorkloadPlan};
-use super::changes;
 use super::skew::{Skew, worst_skew};
+use super::{changes, lost_claims};
 use crate::admission::Injection;
 use crate::answer::{Cause, Ending, Evidence, Span};
 use crate::cluster::{Cluster, WorkloadId};
@@ -99,6 +99,7 @@ pub fn at_rest(cluster: &Cluster, edit: &Edit) -> WorkloadPlan {
         serving_now: serving,
         min_serving: serving,
         state_loss: Vec::new(),
+        lost_claims: Vec::new(),
         spread: BTreeMap::from([(zones.key, vec![spread])]),
         spread_complete: true,
         problems: Vec::new(),
@@ -150,6 +151,7 @@ fn read(part: &Explored<'_>, id: WorkloadId, subject: &Subject<'_>, is_told: boo
         evidence: found.evidence,
         odds: (found.evidence != Evidence::Proved && found.odds.runs > 0).then_some(found.odds),
         desired: workload.desired,
+        lost_claims: lost_claims::of(cluster, subject.edit, workload),
         ..at_rest(cluster, subject.edit)
     };
     row.min_serving = found.fewest.map_or(row.serving_now, |fewest| fewest.min.min(row.serving_now));
@@ -236,6 +238,9 @@ fn list_retired_pods(cluster: &Cluster, found: &WorkloadFindings, row: &mut Work
     let pods = cluster.live_pods_of(&row.key).filter(|(_, pod)| pod.is_active());
     if !certain && !found.completes && found.stalls.len() == 1 {
         return;
+    }
+    if let Some((id, pod)) = pods.clone().find(|(_, pod)| pod.node.is_some()) {
+        row.state_loss = state_loss(cluster, cluster.class_of(id), Some(pod));
     }
     row.replaced =
         pods.map(|(_, pod)| ReplacedPod { name: pod.metadata.name.clone(), node: pod.node, certain }).collect();

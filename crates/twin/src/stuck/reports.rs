@@ -6,12 +6,13 @@ use objects::api::{EVENT, Event, POD, Phase, Pod, Time};
 use objects::change::Origin;
 use objects::credentials::Known;
 use objects::workload::{Ending, Health};
-use objects::{Name, Snapshot};
+use objects::{Name, ObjectKey, Snapshot};
 
 use super::answer::Report;
 use super::suspect::Suspect;
 use crate::answer::{Cause, Problem};
 use crate::cluster::Cluster;
+use crate::workloads;
 
 /// The reasons for which a kubelet fails a pod for what it is, so that its successors fail too.
 const KUBELET_REFUSALS: [&str; 6] = [
@@ -81,7 +82,7 @@ impl Testimony {
         testimony.hear_controller(suspect, warnings);
         testimony.hear_refused_pods(suspect, warnings);
         for pod in suspect.unready() {
-            testimony.hear_pod(cluster, pod, warnings, awaits_node);
+            testimony.hear_pod(cluster, &suspect.key, pod, warnings, awaits_node);
         }
         testimony
     }
@@ -91,6 +92,8 @@ impl Testimony {
         let message = self.known.hide(message);
         let report = Report { about, reason: reason.to_owned(), message: message.clone(), since };
         match self.reports.iter_mut().find(|held| held.reason == reason) {
+            // The kubelet follows the cause with `Error: ImagePullBackOff`, under the same reason.
+            Some(held) if reason == "Failed" && held.message.len() > message.len() => {}
             Some(held) if held.about == report.about => *held = Report { since: earliest(held.since, since), ..report },
             Some(_) => {}
             None => self.reports.push(report),
@@ -164,10 +167,11 @@ impl Testimony {
         }
     }
 
-    fn hear_pod(&mut self, cluster: &Cluster, pod: &Pod, warnings: &Warnings, awaits_node: bool) {
+    fn hear_pod(&mut self, cluster: &Cluster, key: &ObjectKey, pod: &Pod, warnings: &Warnings, awaits_node: bool) {
         let now = cluster.census.now;
         let since = if pod.is_terminating() { pod.metadata.deletion_timestamp } else { pod.unready_since() };
-        let health = Health::of(pod, now);
+        let id = cluster.pods_of(key).iter().find(|id| cluster.pod(**id).is_some_and(|own| std::ptr::eq(own, pod)));
+        let health = id.map_or_else(|| Health::of(pod, now), |id| workloads::health(cluster, *id, pod));
         if health == Health::Terminating {
             return;
         }

@@ -45,8 +45,12 @@ impl Suspect<'_> {
         self.live.as_ref().and_then(|(kind, workload)| kind.ending(workload))
     }
 
+    /// One that is going counts only while it is missed.
     pub fn unready(&self) -> impl Iterator<Item = &Pod> + Clone {
-        self.pods.iter().copied().filter(|pod| !pod.is_finished() && !pod.is_serving())
+        let serving = self.pods.iter().filter(|pod| pod.is_serving()).count() as u32;
+        let is_whole = self.live.is_some() && serving > 0 && serving >= self.wanted();
+        let is_over = move |pod: &Pod| pod.is_finished() || (is_whole && pod.is_terminating());
+        self.pods.iter().copied().filter(move |pod| !is_over(pod) && !pod.is_serving())
     }
 
     pub fn is_at_rest(&self) -> bool {

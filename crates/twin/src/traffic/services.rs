@@ -42,6 +42,17 @@ pub fn judge(traffic: &Traffic<'_>, findings: &mut Findings) {
             .rev()
             .map(|port| (traffic.outlook(&after, &port.new), port))
             .max_by_key(|(outlook, _)| *outlook);
+        if let (Some(edit), Some((Outlook::Holds | Outlook::Gap, _))) = (deletion(traffic, &key), worst) {
+            let message = format!("{key} stops for a while: it is deleted and created again, with a new address");
+            findings.notes.push(edit.note(
+                "service-outage",
+                message.clone(),
+                &FieldPath::default(),
+                Origin::Introduced,
+            ));
+            findings.outages.push(Outage { key, is_lasting: false, message, location: None });
+            continue;
+        }
         let Some((outlook @ (Outlook::Gap | Outlook::Lost), port)) = worst else { continue };
         let is_lasting = outlook == Outlook::Lost;
         let Some((why, edit, field)) = (if is_lasting { why_lost(traffic, port) } else { why_gap(traffic, port) })
@@ -62,6 +73,12 @@ pub fn judge(traffic: &Traffic<'_>, findings: &mut Findings) {
     }
 }
 
+/// Hooks come and go by design.
+fn deletion<'a>(traffic: &Traffic<'a>, key: &ObjectKey) -> Option<&'a Edit> {
+    let mut edits = traffic.change.steps.iter().filter(|step| step.hook.is_none()).flat_map(|step| &step.edits);
+    edits.find(|edit| edit.key == *key && (edit.after.is_none() || edit.recreates))
+}
+
 /// Those that the change edits, and those in front of pods that it takes away.
 fn affected(traffic: &Traffic<'_>) -> BTreeSet<ObjectKey> {
     let overlay = traffic.overlay;
@@ -69,7 +86,12 @@ fn affected(traffic: &Traffic<'_>) -> BTreeSet<ObjectKey> {
     for course in traffic.courses.values().filter(|course| course.most_removed > 0) {
         let namespace = course.edit.key.namespace;
         overlay.store().has_all_for("whether Services go on serving", "Service", namespace);
-        let classes: BTreeSet<_> = course.workload.pods.active().map(|pod| pod.class).collect();
+        let classes: BTreeSet<_> = overlay
+            .cluster
+            .live_pods_of(&course.edit.key)
+            .filter(|(_, pod)| pod.is_active())
+            .map(|(id, _)| overlay.cluster.census.class_of[id])
+            .collect();
         let services = classes.into_iter().flat_map(|class| overlay.services(overlay.class(class)));
         keys.extend(services.map(|service| ObjectKey::new("Service", &namespace, &service.metadata.name)));
     }

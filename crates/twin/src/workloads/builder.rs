@@ -185,13 +185,18 @@ impl<'s, 'a> Builder<'s, 'a> {
                 pod.state = PodState::Starting;
             }
         }
-        let tells = |pod: &&Replica| {
+        let tells = |pod: &Replica| {
             pod.revision == revision
                 && pod.state != PodState::Pending
                 && !pod.is_terminating()
                 && pod.node.is_none_or(|node| !self.cluster.nodes.silent[node])
         };
-        let mut bound = pods.iter().filter(tells).peekable();
+        // To delete a pod by hand does not undo what it has shown of its template.
+        let as_it_is = |pod: &Replica| match self.order.deleted_pods.contains(&pod.id) {
+            true => live::replica(self.cluster, pod.id, pod.revision, pod.slot),
+            false => Some(*pod),
+        };
+        let mut bound = pods.iter().filter_map(as_it_is).filter(tells).peekable();
         if let Some(lack) = lack {
             return Start::Lacks(lack);
         }

@@ -1,17 +1,19 @@
 //! The snapshot's pods as a run first sees them.
 
-use objects::api::Pod;
-use objects::workload::Health;
+use jiff::SignedDuration;
+use objects::api::{self, KubeletSpec, Phase, Pod};
+use objects::workload::{Health, Kind};
 
 use super::replica::{NewPod, PodState, Replica, Slot};
 use crate::cluster::{Cluster, PodId, Status};
+use crate::kubelet;
 
 /// `None` for a pod that is about to vanish.
 pub fn replica(cluster: &Cluster, id: PodId, revision: u16, slot: Slot) -> Option<Replica> {
     let pod = cluster.pod(id)?;
     let host = cluster.census.node_of[id];
     let is_stranded = host.is_some_and(|node| cluster.nodes.silent[node]);
-    let health = if is_stranded { Health::on_silent_node(pod) } else { Health::of(pod, cluster.census.now) };
+    let health = if is_stranded { Health::on_silent_node(pod) } else { health(cluster, id, pod) };
     let state = match health {
         Health::Finished => return None,
         Health::Terminating | Health::StuckTerminating if pod.node.is_none() => return None,
@@ -31,6 +33,20 @@ pub fn replica(cluster: &Cluster, id: PodId, revision: u16, slot: Slot) -> Optio
         deletion_cost: cost.and_then(|cost| cost.parse().ok()).unwrap_or(0),
         ..Replica::pending(id, NewPod { class: cluster.census.class_of[id], revision, slot })
     })
+}
+
+/// As [`Health::of`], but a pod that is meant to start slowly has that much longer.
+pub fn health(cluster: &Cluster, id: PodId, pod: &Pod) -> Health {
+    let health = Health::of(pod, cluster.census.now);
+    if health != Health::Failing || pod.restarts != (0, 0) || (pod.phase != Phase::Running && !pod.is_initializing) {
+        return health;
+    }
+    if pod.is_initializing && Kind::of(&cluster.class_of(id).owner).is_some_and(Kind::is_batch) {
+        return Health::of(pod, None);
+    }
+    let spec: KubeletSpec = cluster.template_of(id).and_then(|own| api::view(&own["spec"]).ok()).unwrap_or_default();
+    let allowed = SignedDuration::from_secs(kubelet::seconds_allowed(&spec).into());
+    Health::of(pod, cluster.census.now.and_then(|now| now.checked_sub(allowed).ok()))
 }
 
 /// As [`replica`], for a pod whose workload is not looked at.

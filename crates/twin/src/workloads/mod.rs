@@ -20,6 +20,7 @@ pub use allowance::Allowance;
 pub use builder::{Built, Order, same_template, template_of, template_path};
 pub use kinds::declared::build as build_declared;
 pub use kinds::{as_it_stands, build, is_simulated};
+pub use live::{health, ordinal};
 pub use outsiders::{bystanders, moving_pods, outsiders, refused_in};
 pub use pod_set::{Lifetime, PodSet};
 pub use replica::{NewPod, PodState, Replica, Slot};

@@ -88,3 +88,28 @@ fn kafka_rolls_its_pools_one_pod_at_a_time() {
     cluster.ask_of(&[stray], "plan").exits(0).says("Kafka/other was not found");
     cluster.ask("drill --drain a-0").exits(0);
 }
+
+#[test]
+fn what_an_operator_does_not_simply_roll_is_not_green() {
+    let (cluster, pg) = database(3);
+    cluster.ask_of(&[pg.with("/spec/storage/size", "500Mi")], "plan").exits(1).says("storage cannot shrink");
+    cluster
+        .ask_of(&[pg.with("/spec/imageName", "postgresql:18.0")], "plan")
+        .says("UNKNOWN")
+        .says("from PostgreSQL 17 to 18");
+    cluster.ask_of(&[pg.with("/spec/postgresql/parameters/max_connections", "9")], "plan").says("restart PostgreSQL");
+    let unread = pg.with("/spec/envFrom", json!([{"configMapRef": {"name": "absent"}}]));
+    cluster.ask_of(&[unread], "plan").exits(1).says("absent");
+    let lasting = node_pool(1).with("/spec/storage", json!({"type": "persistent-claim", "size": "1Gi"}));
+    let pool = Snapshot::of(three_zones()).and(kafka()).and(node_pool(1));
+    pool.ask_of(&[lasting], "plan").exits(1).says("the type of storage cannot change");
+}
+
+#[test]
+fn a_new_database_of_one_instance_blocks_a_drain() {
+    let cluster = Snapshot::of(three_zones());
+    let drill = |pg: Value| cluster.ask_of(&[pg], "drill --upgrade topology.kubernetes.io/zone");
+    drill(postgres(1)).exits(1).says("pg-primary");
+    drill(postgres(1).with("/spec/enablePDB", false)).exits(0);
+    drill(postgres(2)).exits(0);
+}

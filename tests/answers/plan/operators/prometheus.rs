@@ -40,7 +40,9 @@ fn other_storage_stops_every_replica_at_once() {
     let main = prometheus(2);
     let claim = json!({"spec": {"resources": {"requests": {"storage": "1Gi"}}}});
     let cluster = cluster().and(applied(&main)).blind_to("PersistentVolumeClaim");
+    let cluster = cluster.and(service("web").with("/spec/selector", json!({"prometheus": "main"})));
     let plan = cluster.plan(&[main.with("/spec/storage/volumeClaimTemplate", claim)]);
+    assert_eq!(each(&plan["outages"], "duration"), ["brief"]);
     assert_plan(&plan, "lands", 2);
     assert_eq!((&row(&plan)["min_serving"], warnings(&plan, "all-replicas-stop").len()), (&json!(0), 1));
 }
@@ -61,4 +63,14 @@ fn an_alertmanager_and_a_ruler_ask_for_memory_by_default() {
         assert_plan(&plan(1), "lands", 0);
         assert_plan(&plan(2), "stalls", 0);
     }
+}
+
+#[test]
+fn its_pods_are_held_to_what_any_pod_is() {
+    let main = prometheus(2);
+    let cluster = cluster().and(applied(&main));
+    cluster.ask_of(&[main.with("/spec/configMaps", json!(["absent"]))], "plan").exits(1).says("absent");
+    let hasty = json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 2}});
+    let plan = cluster.plan(&[main.with("/spec/retention", "30d").with("/spec/updateStrategy", hasty)]);
+    assert_eq!((&row(&plan)["min_serving"], warnings(&plan, "gated-field").len()), (&json!(1), 1));
 }

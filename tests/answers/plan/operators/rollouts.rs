@@ -31,6 +31,29 @@ fn a_routed_canary_needs_a_second_set_and_says_where_it_stops() {
 }
 
 #[test]
+fn what_the_controller_calls_an_invalid_spec_is_rejected() {
+    let steps = |steps: Value| json!({"canary": {"steps": steps}});
+    let (cluster, web) = running("8", steps(json!([])));
+    for (strategy, why) in [
+        (json!({"blueGreen": {"activeService": "web"}}), "Service/web, which does not exist"),
+        (json!({"canary": {"maxSurge": 0, "maxUnavailable": "0%"}}), "both 0"),
+        (json!({"canary": {"dynamicStableScale": true}}), "needs trafficRouting"),
+        (steps(json!([{"setCanaryScale": {"replicas": 1}}])), "step 1 has setCanaryScale"),
+        (steps(json!([{"setWeight": 20}, {"setWeight": 150}])), "step 2 has a weight outside"),
+        (steps(json!([{"pause": {"duration": "1d"}}])), "not in hours"),
+        (steps(json!([{"setWeight": 20, "pause": {}}])), "two things"),
+    ] {
+        cluster.ask_of(&[web.with("/spec/strategy", strategy)], "plan").exits(1).says("REJECTED").says(why);
+    }
+    cluster
+        .ask_of(&[web.with("/spec/template/metadata/labels/app", "other")], "plan")
+        .exits(1)
+        .says("selector's label");
+    let pauses = steps(json!([{"pause": {"duration": "1h30m"}}, {"pause": {"duration": "90"}}]));
+    cluster.ask_of(&[web.with("/spec/strategy", pauses)], "plan").exits(0);
+}
+
+#[test]
 fn a_plain_canary_keeps_within_its_surge() {
     let strategy =
         json!({"canary": {"maxSurge": 1, "maxUnavailable": 0, "steps": [{"setWeight": 10}, {"setWeight": 60}]}});

@@ -4,15 +4,17 @@ use serde_json::{Value, json};
 
 use crate::workload::entry::{Entry, Replacement};
 use crate::workload::operator::{
-    DEFAULT_IMAGE, Operator, at, condition, count, joined, list, or, picked, push, put, settings, text, unprivileged,
+    DEFAULT_IMAGE, Operator, at, condition, count, joined, list, or, picked, push, put, settings, shrinks, text,
+    unprivileged,
 };
+use crate::{FieldPath, ObjectKey};
 
 const CLUSTER_LABEL: &str = "cnpg.io/cluster";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// The fields that go into a pod, beside those that the template shows. PostgreSQL's own settings are applied in place.
-const RESTART_PODS: &str = "env envFrom imageCatalogRef imagePullPolicy plugins probes projectedVolumeTemplate \
+const RESTART_PODS: &str = "imageCatalogRef imagePullPolicy plugins probes projectedVolumeTemplate \
     ephemeralVolumeSource ephemeralVolumesSizeLimit startDelay livenessProbeTimeout";
 
 const OPERATOR: Operator = Operator {
@@ -20,6 +22,7 @@ const OPERATOR: Operator = Operator {
     program: "cloudnative-pg",
     lower: |cluster, _| Ok(vec![with_template(cluster, count(cluster, "spec.instances", 1)?)]),
     is_paused: |cluster| cluster["metadata"]["annotations"]["cnpg.io/reconciliationLoop"] == "disabled",
+    refusal,
     copied: &[
         ("nodeSelector", "spec.affinity.nodeSelector"),
         ("tolerations", "spec.affinity.tolerations"),
@@ -43,6 +46,16 @@ pub const ENTRY: Entry = Entry {
     operator: Some(OPERATOR),
     ..Entry::REPLICATED
 };
+
+fn refusal(before: &Value, after: &Value, _: &dyn Fn(&ObjectKey) -> bool) -> Option<(FieldPath, String)> {
+    let field = ["spec.storage.size", "spec.walStorage.size"]
+        .into_iter()
+        .find(|size| shrinks(at(before, size), at(after, size)))?;
+    Some((
+        FieldPath::dotted(field),
+        format!("storage cannot shrink, from {} to {}", text(at(before, field)), text(at(after, field))),
+    ))
+}
 
 /// The Cluster, with what a StatefulSet would have besides. `{pod}` in a claim's name stands for its pod's.
 fn with_template(cluster: &Value, instances: u32) -> Value {
@@ -72,6 +85,10 @@ fn with_template(cluster: &Value, instances: u32) -> Value {
         "securityContext": joined([&unprivileged(), &spec["securityContext"]]),
     }]);
 
+    for field in ["env", "envFrom"] {
+        put(&mut pod["containers"][0], field, spec[field].clone());
+    }
+
     let bootstrap = picked(&pod["containers"][0], |key| key == "resources" || key == "securityContext");
     pod["initContainers"] =
         json!([joined([&json!({"name": "bootstrap-controller", "image": DEFAULT_IMAGE}), &bootstrap])]);
@@ -96,15 +113,20 @@ fn with_template(cluster: &Value, instances: u32) -> Value {
     put(&mut whole, "spec.selector", json!({"matchLabels": selector}));
     let pod_metadata = json!({"labels": selector, "annotations": settings(&restarts)});
     put(&mut whole, "spec.template", json!({"metadata": pod_metadata, "spec": pod}));
-    put(&mut whole, "spec.instanceClaims", disks.iter().map(|(name, storage)| claim(name, storage)).collect());
+    put(
+        &mut whole,
+        "spec.instanceClaims",
+        disks.iter().map(|(name, storage)| claim(name, storage, is_asleep)).collect(),
+    );
     whole
 }
 
-fn claim(name: &str, storage: &Value) -> Value {
+/// One that hibernates has no pod, and keeps its claims.
+fn claim(name: &str, storage: &Value, is_kept: bool) -> Value {
     let mut spec = joined([&json!({"accessModes": ["ReadWriteOnce"]}), &storage["pvcTemplate"]]);
     put(&mut spec, "storageClassName", storage["storageClass"].clone());
     put(&mut spec, "resources.requests.storage", storage["size"].clone());
-    json!({"metadata": {"name": name}, "spec": spec})
+    json!({"metadata": {"name": name}, "spec": spec, "isKept": is_kept})
 }
 
 /// Its status does not say which generation it is about.

@@ -124,14 +124,17 @@ fn stateful_set(resource: &Value, shard: u32, replicas: u32) -> Value {
         let all = joined([&constraint["labelSelector"]["matchLabels"], &added]);
         put(constraint, "labelSelector.matchLabels", all);
     }
+    let mut mounts = list(&spec["volumeMounts"]).to_vec();
     for (field, kind, name_field) in [("secrets", "secret", "secretName"), ("configMaps", "configMap", "name")] {
         for name in list(&spec[field]) {
             let volume = format!("{}-{}", kind.to_lowercase(), text(name));
+            let path = format!("/etc/{}/{}/{}", server.name, field.to_lowercase(), text(name));
+            mounts.push(json!({"name": volume, "mountPath": path, "readOnly": true}));
             push(&mut pod, "volumes", json!({"name": volume, kind: {name_field: name}}));
         }
     }
     let (volume, claims) = storage(&spec["storage"], format!("{stem}-{}", server.volume), &mut pod);
-    add_containers(spec, &server, &volume, &mut pod);
+    add_containers(spec, &server, &volume, mounts, &mut pod);
 
     let restarts = |key: &str| {
         !RESTART_NOTHING.split_whitespace().any(|field| field == key)
@@ -179,7 +182,7 @@ fn storage(storage: &Value, usual_name: String, pod: &mut Value) -> (Value, Vec<
     (usual_name.into(), Vec::new())
 }
 
-fn add_containers(spec: &Value, server: &Server, volume: &Value, pod: &mut Value) {
+fn add_containers(spec: &Value, server: &Server, volume: &Value, mounts: Vec<Value>, pod: &mut Value) {
     let container = |name: &str, image: &Value, resources: &Value, ports: Value| {
         json!({
             "name": name, "image": or(image, DEFAULT_IMAGE), "resources": or(resources, json!({})), "ports": ports,
@@ -199,7 +202,7 @@ fn add_containers(spec: &Value, server: &Server, volume: &Value, pod: &mut Value
     let mut main = container(server.name, &spec["image"], &spec["resources"], ports.into());
     let memory = or(at(spec, "resources.requests.memory"), server.memory);
     put(&mut main, "resources.requests.memory", memory);
-    main["volumeMounts"] = json!([{"name": volume, "mountPath": server.data}]);
+    main["volumeMounts"] = [json!({"name": volume, "mountPath": server.data})].into_iter().chain(mounts).collect();
 
     let share = json!({"cpu": "10m", "memory": "50Mi"});
     let small = json!({"requests": share, "limits": share});

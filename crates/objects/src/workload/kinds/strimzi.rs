@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::ObjectKey;
 use crate::workload::entry::{Entry, Replacement, Scale};
 use crate::workload::operator::{
-    DEFAULT_IMAGE, Operator, at, complaint, condition, count, joined, list, or, picked, push, put, settings, text,
-    unprivileged,
+    DEFAULT_IMAGE, Operator, at, complaint, condition, count, joined, list, or, picked, push, put, settings, shrinks,
+    text, unprivileged,
 };
+use crate::{FieldPath, ObjectKey};
 
 const CLUSTER_LABEL: &str = "strimzi.io/cluster";
 const POOL_LABEL: &str = "strimzi.io/pool-name";
@@ -19,6 +19,7 @@ const OPERATOR: Operator = Operator { name: "Strimzi", program: "strimzi-cluster
 const POOL_OPERATOR: Operator = Operator {
     lower,
     source,
+    refusal,
     copied: &[
         ("affinity", "spec.template.pod.affinity"),
         ("tolerations", "spec.template.pod.tolerations"),
@@ -73,6 +74,21 @@ fn is_paused(kafka: &Value) -> bool {
 fn source(pool: &Value) -> Option<ObjectKey> {
     let metadata = &pool["metadata"];
     Some(ObjectKey::new(KAFKA.qualified, text(&metadata["namespace"]), metadata["labels"][CLUSTER_LABEL].as_str()?))
+}
+
+/// The operator keeps the storage that it has, and says so only in a condition.
+fn refusal(before: &Value, after: &Value, _: &dyn Fn(&ObjectKey) -> bool) -> Option<(FieldPath, String)> {
+    let [old, new] = [before, after].map(|pool| at(pool, "spec.storage"));
+    let same_volumes = list(&old["volumes"])
+        .iter()
+        .filter_map(|old| Some((old, list(&new["volumes"]).iter().find(|new| new["id"] == old["id"])?)));
+    let mut pairs =
+        [(old, new)].into_iter().chain(same_volumes).filter(|(old, new)| old.is_object() && new.is_object());
+    let why = pairs.find_map(|(old, new)| match old["type"] == new["type"] {
+        true => shrinks(&old["size"], &new["size"]).then_some("storage cannot shrink"),
+        false => Some("the type of storage cannot change"),
+    })?;
+    Some((FieldPath::dotted("spec.storage"), format!("{why}; make a new pool, and move the partitions to it")))
 }
 
 fn lower(pool: &Value, kafka: &Value) -> Result<Vec<Value>, String> {

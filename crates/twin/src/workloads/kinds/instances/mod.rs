@@ -8,6 +8,7 @@ use std::sync::Arc;
 use objects::api::{self, Claim, ClaimReference, ClaimTemplate, Labels, Pod, PodSpec, Volume};
 use objects::apply::json::{items, text};
 use objects::{ObjectKey, name};
+use serde_json::Value;
 
 use crate::admission::Admitted;
 use crate::cluster::Class;
@@ -28,9 +29,26 @@ fn is_primary(pod: &Pod) -> bool {
     [ROLE_LABEL, "role"].iter().any(|key| pod.metadata.labels.find(key).is_some_and(|role| role == "primary"))
 }
 
+fn major_version(spec: &Value) -> Option<u64> {
+    let of_tag = || {
+        let (_, tag) = text(&spec["imageName"]).split('@').next()?.rsplit('/').next()?.split_once(':')?;
+        tag.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    spec["imageCatalogRef"]["major"].as_u64().or_else(of_tag)
+}
+
 /// Replicas are restarted first, from the highest down, and the primary last.
 pub fn build_postgres(builder: &mut Builder<'_, '_>, object: &api::Workload) -> Result<Workload, String> {
     let (spec, status) = (&builder.order.after["spec"], &builder.order.after["status"]);
+    if let Some(live) = builder.order.before.map(|live| &live["spec"]) {
+        if let Some((old, new)) = major_version(live).zip(major_version(spec)).filter(|(old, new)| old != new) {
+            return Err(format!("an upgrade from PostgreSQL {old} to {new}, for which every instance stops"));
+        }
+        if live["postgresql"] != spec["postgresql"] {
+            let check = format!("whether the new settings of {} restart PostgreSQL", builder.order.key);
+            builder.store().skip(&check, "only PostgreSQL knows which need that; its pods stay".to_owned());
+        }
+    }
     let mut members = members(builder);
     for number in items(&status["instanceNames"]).iter().filter_map(|name| ordinal(text(name)).ordinal()) {
         members.entry(number).or_default();
@@ -102,8 +120,7 @@ fn resize(
             claims.map(|claim| text(&claim["metadata"]["name"]).replace("{pod}", &format!("{}-{number}", key.name))),
         );
     }
-    // A Cluster that hibernates has no pod, and keeps its claims.
-    if !lost.is_empty() && builder.order.after["metadata"]["annotations"]["cnpg.io/hibernation"] != "on" {
+    if !lost.is_empty() {
         let why = format!("scaling down deletes the {} {}", verb(lost.len(), "claim", "claims"), list(&lost));
         builder.holdback = Some(("claims-deleted", why));
     }

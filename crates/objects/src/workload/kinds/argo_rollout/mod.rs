@@ -1,5 +1,7 @@
 //! An Argo Rollout has a ReplicaSet for each template, as a Deployment does, and moves between them in steps.
 
+mod invalid;
+
 use serde_json::{Value, json};
 
 use super::{deployment, replica_set};
@@ -31,6 +33,7 @@ pub const ENTRY: Entry = Entry {
         has_template: true,
         lower,
         source,
+        refusal: invalid::refusal,
         ..Operator::PLAIN
     }),
     ..Entry::REPLICATED

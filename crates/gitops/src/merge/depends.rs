@@ -1,0 +1,69 @@
+//! A `dependsOn` of Flux's that can never be met. Flux then applies nothing of the app.
+
+use std::collections::BTreeSet;
+
+use objects::apply::json::{items, text};
+use objects::change::{Change, Note, Origin, Rejection};
+use objects::{FieldPath, ObjectKey, Snapshot};
+
+use super::entry::Entry;
+use super::order::Links;
+use crate::repo::Side;
+use crate::values::given;
+
+fn dependencies(entry: &Entry<'_>, side: Side) -> Vec<ObjectKey> {
+    let key = entry.node.key;
+    let listed = entry.node.on(side).into_iter().flat_map(|own| items(&own.definition.value["spec"]["dependsOn"]));
+    listed
+        .map(|on| {
+            ObjectKey::new(&key.qualified_kind(), given(&on["namespace"]).unwrap_or(&key.namespace), text(&on["name"]))
+        })
+        .collect()
+}
+
+fn leads_to(links: &[Links], from: usize, to: usize) -> bool {
+    let (mut seen, mut open) = (BTreeSet::new(), vec![from]);
+    while let Some(next) = open.pop() {
+        if seen.insert(next) {
+            open.extend(&links[next].needs);
+        }
+    }
+    seen.contains(&to)
+}
+
+/// Adds what is wrong to the app's own change, or to its unknowns.
+pub fn check(
+    entries: &[Entry<'_>],
+    links: &[Links],
+    at: usize,
+    snapshot: &Snapshot,
+    own: &mut Change,
+    unknowns: &mut Vec<String>,
+) {
+    let entry = &entries[at];
+    let (object, known) = (Some(entry.node.key), dependencies(entry, Side::Base));
+    for (index, needed) in dependencies(entry, Side::Head).into_iter().enumerate() {
+        let location = entry.definition.source.locate(&FieldPath::dotted("spec.dependsOn").index(index));
+        let other = entries.iter().position(|other| other.node.key == needed);
+        let fault = match other {
+            Some(other) if entries[other].node.on(Side::Head).is_none() => {
+                let message = format!(
+                    "it depends on {needed}, which this change removes; once that is gone, Flux applies nothing more of it"
+                );
+                own.notes.push(Note { id: "will-not-sync", object, message, location, origin: Origin::Introduced });
+                continue;
+            }
+            _ if known.contains(&needed) => continue,
+            Some(other) if leads_to(links, other, at) => "which depends on it in turn",
+            None if snapshot.get(&needed).is_some() => continue,
+            None if snapshot.header.would_have(&needed) => "which is neither in the repository nor in the cluster",
+            None => {
+                unknowns.push(format!("it depends on {needed}, which is not in the repository; unless the cluster has that, Flux never applies it"));
+                continue;
+            }
+            Some(_) => continue,
+        };
+        let message = format!("Flux never applies it: it depends on {needed}, {fault}");
+        own.rejections.push(Rejection { object, message, location });
+    }
+}

@@ -101,7 +101,8 @@ fn the_fewest_nodes_that_pass_are_found() {
 
 #[test]
 fn a_move_is_offered_more_of_the_new_nodes() {
-    let cluster = pool().running(&deployment("web", 3).cpu("3"), &["a-0", "a-1", "a-2"]);
+    let cluster =
+        pool().running(&deployment("web", 3).cpu("3"), &["a-0", "a-1", "a-2"]).and(budget("web", "minAvailable", 1));
     let moved = scenario(&cluster, "--move-off pool=old --add-nodes 2 --like a-0,label:pool=new", 1);
     let remedies = each(&moved["remedies"], "summary").join("\n");
     assert!(remedies.contains("pool=new") && !remedies.contains("pool=old"), "{remedies}");

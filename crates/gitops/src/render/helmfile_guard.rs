@@ -23,23 +23,26 @@ const UNSPELT: &str = r"\\[xuU\r\n\x{85}\x{2028}\x{2029}]|![^\s]*(binary|%)|%TAG
 const INCLUDES: &str = "bases|helmfiles|environments|values";
 const NEXT_DOCUMENT: &str = r"[\r\n\x{85}\x{2028}\x{2029}](---|\.\.\.)";
 
-/// In JSON, a path that may lead to a file that is not one of the copies. Other text is a path only in a list, or as `path`.
-fn leads_out() -> String {
-    format!(r#"([\[,]|"path":)"(/|[^"]*(\.\.[^"]*){{{}}})"#, STAGE_DEPTH + 1)
+/// Keys of a helmfile, and the pattern in their JSON of a path that may lead to a file that is not one of the copies.
+fn ways_out() -> [(&'static [&'static str], String); 2] {
+    let path = format!(r#""(/|[^"]*(\.\.[^"]*){{{}}})"#, STAGE_DEPTH + 1);
+    // Among values, only an item of a list names a file.
+    [(&["bases", "helmfiles", "<<"], path.clone()), (&["environments", "values"], format!(r"[\[,]{path}"))]
 }
 
 fn is_suspect(text: &str) -> bool {
-    static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
-        [HOOK[0], HOOK[1], HOOK[2], UNSPELT, INCLUDES, NEXT_DOCUMENT, &leads_out()]
-            .map(|pattern| Regex::new(pattern).expect("it is fixed"))
-    });
-    let [hook @ .., unspelt, includes, next_document, leads_out] = &*PATTERNS;
-    let includes_other = |part: &str| {
-        let paths = |state: Value| {
-            Value::from_iter(INCLUDES.split('|').chain(["<<"]).map(|key| state[key].clone())).to_string()
-        };
-        includes.is_match(part) && yaml("", part.as_bytes()).map_or(true, |state| leads_out.is_match(&paths(state)))
+    fn compiled(pattern: &str) -> Regex {
+        Regex::new(pattern).expect("it is fixed")
+    }
+    static PATTERNS: LazyLock<[Regex; 6]> =
+        LazyLock::new(|| [HOOK[0], HOOK[1], HOOK[2], UNSPELT, INCLUDES, NEXT_DOCUMENT].map(compiled));
+    static WAYS_OUT: LazyLock<[(&[&str], Regex); 2]> =
+        LazyLock::new(|| ways_out().map(|(keys, path)| (keys, compiled(&path))));
+    let [hook @ .., unspelt, includes, next_document] = &*PATTERNS;
+    let leads_out = |state: Value| {
+        WAYS_OUT.iter().any(|(keys, path)| keys.iter().any(|key| path.is_match(&state[key].to_string())))
     };
+    let includes_other = |part: &str| includes.is_match(part) && yaml("", part.as_bytes()).map_or(true, leads_out);
     hook.iter().all(|word| word.is_match(text))
         || unspelt.is_match(text)
         || next_document.split(text).any(includes_other)
@@ -48,14 +51,16 @@ fn is_suspect(text: &str) -> bool {
 /// [`is_suspect`], for what a template writes.
 fn wrapped(part: &str) -> String {
     let has = |pattern: &str| format!("(regexMatch `{pattern}` $text)");
-    let paths = r#"(toJson (pick (fromYaml $text) "bases" "helmfiles" "environments" "values"))"#;
+    let leads_out = ways_out().map(|(keys, path)| {
+        format!(r#"(regexMatch `{path}` (toJson (pick (fromYaml $text) "{}")))"#, keys.join(r#"" ""#))
+    });
     let is_suspect = format!(
-        "or (and {}) {} (and {} (or {} (regexMatch `{}` {paths})))",
+        "or (and {}) {} (and {} (or {} {}))",
         HOOK.map(has).join(" "),
         has(UNSPELT),
         has(INCLUDES),
         has(NEXT_DOCUMENT),
-        leads_out()
+        leads_out.join(" ")
     );
     // helmfile wants a key at the start of a line before it renders a file.
     format!(

@@ -36,14 +36,13 @@ impl Autoscalers {
         let is_wanted = |node: &NodeId| {
             !unwanted.contains(node) && classes.iter().any(|class| scheduler.constraints(*class).nodes.selected[*node])
         };
+        // Those that the user has described stand in for the unwanted ones.
+        let nodes = scheduler.nodes();
+        let is_model =
+            |node: &NodeId| nodes.addition(*node).is_none() || (!unwanted.is_empty() && !nodes.is_spare(*node));
         let mut found = Self::default();
-        found.add_copies(
-            scheduler.overlay.cluster,
-            None,
-            &scheduler.nodes().ids().filter(is_wanted).collect::<Vec<_>>(),
-            Limits::default(),
-            None,
-        );
+        let models = nodes.ids().filter(is_wanted).filter(is_model);
+        found.add_sorts(scheduler.overlay.cluster, None, models, Limits::default(), None);
         found.groups.truncate(MOST_SHAPES);
         found
     }
@@ -74,9 +73,21 @@ impl Autoscalers {
         allowance: Limits,
         doubt: Option<String>,
     ) {
+        let real = members.iter().copied().filter(|id| cluster.nodes.addition(*id).is_none());
+        self.add_sorts(cluster, name, real, allowance, doubt);
+    }
+
+    fn add_sorts(
+        &mut self,
+        cluster: &Cluster,
+        name: Option<String>,
+        models: impl Iterator<Item = NodeId>,
+        allowance: Limits,
+        doubt: Option<String>,
+    ) {
         let mut sorts = rustc_hash::FxHashSet::default();
         self.allowances.push(allowance);
-        for &id in members.iter().filter(|id| cluster.nodes.addition(**id).is_none()) {
+        for id in models {
             let node = cluster.nodes.get(id);
             let taints: Vec<_> =
                 node.spec.taints.iter().filter(|taint| !taint.key.starts_with("node.kubernetes.io/")).collect();

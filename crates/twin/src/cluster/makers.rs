@@ -34,7 +34,10 @@ impl<'a> Maker<'a> {
         let commands =
             pod["spec"]["containers"].as_array().into_iter().flatten().flat_map(|c| [&c["command"], &c["args"]]);
         match self.key.kind.as_str() {
-            _ if is_custom(&self.key) && mentions(&self.object["spec"], name) => Some(3),
+            // What a modelled operator's resource names, it only uses.
+            _ if is_custom(&self.key) && Kind::of(&self.key).is_none() && mentions(&self.object["spec"], name) => {
+                Some(3)
+            }
             _ if is_custom(&self.key) => {
                 name.starts_with(self.key.name.as_str()).then_some(1).filter(|_| !self.only_configures())
             }

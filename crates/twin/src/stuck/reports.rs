@@ -189,6 +189,10 @@ impl Testimony {
         };
         let age = now.zip(since).map_or(0, |(now, since)| now.as_second() - since.as_second());
         let (cause, message) = match health {
+            // The claim of an ephemeral volume is made after its pod, and a quota may refuse it.
+            Health::Unscheduled if words(&["FailedBinding"]).is_some() => {
+                (Cause::PodRefused, words(&["FailedBinding"]).unwrap_or_default())
+            }
             Health::Unscheduled if age >= if awaits_node { NEW_NODE_SECONDS } else { SCHEDULING_SECONDS } => (
                 Cause::Unschedulable,
                 words(&["FailedScheduling"]).unwrap_or_else(|| format!("{} has not been given a node", pod.name())),

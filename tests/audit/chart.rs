@@ -75,6 +75,7 @@ pub fn its_job_audits_with_its_own_rights(cluster: &Cluster, helm: &std::path::P
         testbed::json::array(&rights["grants"]).iter().filter(|grant| grant["subject"]["kind"] == "ServiceAccount");
     let verbs: Vec<_> =
         own.flat_map(|grant| testbed::json::array(&grant["permissions"])).map(|it| &it["verbs"]).collect();
-    assert!(verbs.len() > 20 && verbs.iter().all(|verbs| **verbs == json!(["list"]) || **verbs == json!(["get"])));
+    let only_reads = |verbs: &&Value| testbed::json::array(verbs).iter().all(|verb| verb == "get" || verb == "list");
+    assert!(verbs.len() > 20 && verbs.iter().all(only_reads));
     Ok(())
 }

@@ -87,6 +87,26 @@ fn plant(shop: &Shop<'_>, version: &str) -> Result<(String, String)> {
     Ok((chart.display().to_string(), manifest.display().to_string()))
 }
 
+/// A repository whose last commit has the first chart, and whose working tree has the second.
+fn pull_request(shop: &Shop<'_>, charts: [&str; 2]) -> Result<String> {
+    let top = shop.folder.join("repository");
+    fs::create_dir_all(top.join("chart/templates"))?;
+    fs::write(top.join("plimsoll.toml"), "[[source]]\npath = 'chart'\nname = 'shop'\n")?;
+    let copy = |chart: &str| {
+        let mut files = ["Chart.yaml", "templates/all.yaml"].into_iter();
+        files.try_for_each(|file| fs::copy(format!("{chart}/{file}"), top.join("chart").join(file)).map(drop))
+    };
+    copy(charts[0])?;
+    for line in
+        ["init --initial-branch main", "add --all", "-c user.name=test -c user.email=test@example.com commit -m first"]
+    {
+        let done = std::process::Command::new("git").current_dir(&top).args(line.split(' ')).output()?;
+        ensure!(done.status.success(), "git {line}: {done:?}");
+    }
+    copy(charts[1])?;
+    Ok(top.display().to_string())
+}
+
 fn ask(shop: &Shop<'_>, line: &str) -> Result<Finished> {
     let said = shop.run(line)?.never_says(MARKER)?;
     // A command that gives up shows nothing, and so proves nothing.
@@ -111,7 +131,13 @@ fn no_command_shows_a_credential_in_any_format() {
         let rows: String = (0..600).map(|at| format!("{},1\n", at * 15)).collect();
         fs::write(shop.folder.join("load.csv"), format!("time,cpu\n{rows}"))?;
         let load = format!("-f hpa.yaml -f {manifest} --no-cluster --trace load.csv --pod-capacity cpu=1");
+        let repository = pull_request(shop, [&live_chart, &chart])?;
+        ask(shop, &format!("review {repository} --diff --no-cluster"))?.says("--password=(new secret)")?;
         let questions = [
+            ("review", format!("{repository} --diff --summary summary.md")),
+            ("review", format!("{repository} --diff {on_saved}")),
+            ("review", format!("{repository} --diff --no-cluster")),
+            ("status", String::new()),
             ("plan", format!("shop {chart} --diff --only images --summary summary.md")),
             ("plan", format!("-f {manifest} --diff {on_saved}")),
             ("plan", format!("shop {chart} --diff {on_saved}")),

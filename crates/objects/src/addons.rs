@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::api::Pod;
-use crate::apply::json::{items, text};
 use crate::key::group_of;
 use crate::workload::Kind;
 use crate::{ObjectKey, Snapshot, name};
@@ -43,9 +42,10 @@ impl Addon {
     pub fn containers(self, snapshot: &Snapshot) -> Vec<Value> {
         let deployments =
             snapshot.all(Kind::Deployment.qualified()).iter().filter(|one| one.mentions(self.image_ending()));
-        let all =
-            deployments.flat_map(|one| items(&Kind::Deployment.template(&one.value())["spec"]["containers"]).to_vec());
-        all.filter(|container| self.has_image(text(&container["image"]))).collect()
+        let all = deployments.flat_map(|one| {
+            Kind::Deployment.template(&one.value())["spec"]["containers"].as_array().cloned().unwrap_or_default()
+        });
+        all.filter(|container| container["image"].as_str().is_some_and(|image| self.has_image(image))).collect()
     }
 
     /// It has pods or a Deployment, and no pod is ready. One with neither in sight may run outside the cluster.

@@ -5,9 +5,9 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::ObjectKey;
+pub use crate::api::ARGO_ANNOTATION;
 use crate::api::Meta;
 
-pub const ARGO_ANNOTATION: &str = "argocd.argoproj.io/tracking-id";
 pub const APPLICATION: &str = "Application.argoproj.io";
 pub const APPLICATION_SET: &str = "ApplicationSet.argoproj.io";
 pub const KUSTOMIZATION: &str = "Kustomization.kustomize.toolkit.fluxcd.io";

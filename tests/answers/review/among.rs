@@ -80,8 +80,8 @@ fn an_app_that_moves_to_another_cluster_is_new_there() {
 fn a_mistake_in_an_apps_file_is_no_deletion() {
     let Some(repo) = apps(&["web"]) else { return };
     repo.objects("web/all.yaml", &[claim("data")]).commit();
-    for mistake in ["spec: [", "sepc:"] {
-        let review = repo.undo().edit("apps/web.yaml", "spec:", mistake).review(1);
+    for (word, mistake) in [("spec:", "spec: ["), ("spec:", "sepc:"), ("kind: Application", "kind: Aplication")] {
+        let review = repo.undo().edit("apps/web.yaml", word, mistake).review(1);
         assert_eq!((changed(&review), deleted(&review)), (vec!["web changed rejected".to_owned()], Vec::new()));
         assert!(place(&review["rejections"][0]["location"]).starts_with("apps/web.yaml:"));
     }

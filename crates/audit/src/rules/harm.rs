@@ -24,7 +24,7 @@ const RANKING: [(Harm, &str); 5] = [
     (
         Harm::Outage,
         "replicas-share-node next-rollout-stalls rwo-rolling-update anti-affinity-exceeds-nodes pdb-blocks-drain \
-         pdb-overlap replicas-share-zone hpa-max-does-not-fit hpa-fights-replicas spread-selector-misses-pods",
+         pdb-overlap release-api-removed replicas-share-zone hpa-max-does-not-fit hpa-fights-replicas spread-selector-misses-pods",
     ),
     (
         Harm::Access,

@@ -3,6 +3,7 @@
 use objects::{Document, FieldPath, ObjectKey, manifest};
 use serde_json::{Value, json};
 
+use crate::apps::AppKind;
 use crate::failure::Failure;
 use crate::repo::{Place, Side};
 
@@ -27,12 +28,15 @@ impl Root {
             Ok(documents) => documents,
             Err(failure) => return Some(failure),
         };
-        let identity = |document: &Document| {
-            let key = ObjectKey::of(&document.value);
-            (key.kind, key.name)
+        let key = ObjectKey::of(&base.value);
+        let is_spoilt = |other: &&Document| match ObjectKey::of(&other.value) {
+            own if AppKind::of(&own).is_some() => {
+                (own.kind, own.name) == (key.kind, key.name) && !is_whole(&other.value)
+            }
+            own => own.name == key.name && other.value["spec"] == base.value["spec"],
         };
-        let spoilt = documents.iter().find(|other| identity(other) == identity(base) && !is_whole(&other.value))?;
-        let why = "its spec names no destination and no source; a key may be misspelt".to_owned();
+        let spoilt = documents.iter().find(is_spoilt)?;
+        let why = format!("it is no longer a whole {}; its apiVersion, its kind or a key may be misspelt", key.kind);
         Some(Failure::Broken(why, spoilt.source.locate(&FieldPath::dotted("metadata.name"))))
     }
 }

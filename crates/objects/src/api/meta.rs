@@ -48,10 +48,12 @@ views! {
     pub struct Present {}
 }
 
+pub const ARGO_ANNOTATION: &str = "argocd.argoproj.io/tracking-id";
+
 /// Annotations are large and mostly free text, so a pod's are dropped unless they have a meaning here.
 fn is_consulted(key: &str) -> bool {
     const PREFIXES: [&str; 14] = [
-        crate::tracking::ARGO_ANNOTATION,
+        ARGO_ANNOTATION,
         "plimsoll.dev/",
         "controller.kubernetes.io/",
         "deployment.kubernetes.io/",

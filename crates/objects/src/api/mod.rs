@@ -19,7 +19,7 @@ mod workload;
 pub use event::*;
 pub use kubelet_spec::*;
 pub use map::{Labels, Map, ResourceList, Resources};
-pub use meta::{Condition, IntOrPercent, Meta, OwnerReference, Present, Time};
+pub use meta::{ARGO_ANNOTATION, Condition, IntOrPercent, Meta, OwnerReference, Present, Time};
 pub use network::*;
 pub use node::*;
 pub use pod::*;

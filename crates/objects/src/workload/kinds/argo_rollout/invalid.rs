@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::apply::json::entries;
 use crate::workload::operator::{at, list, text};
 use crate::{FieldPath, ObjectKey};
 
@@ -26,7 +25,7 @@ pub fn refusal(_: &Value, rollout: &Value, lacks: &dyn Fn(&ObjectKey) -> bool) -
 
 fn selector(spec: &Value) -> Option<Fault> {
     let labels = at(spec, "template.metadata.labels");
-    let (key, _) = entries(at(spec, "selector.matchLabels")).find(|(key, value)| labels[*key] != **value)?;
+    let (key, _) = at(spec, "selector.matchLabels").as_object()?.iter().find(|(key, value)| labels[*key] != **value)?;
     let why = format!("its template does not have the selector's label {key}");
     spec["workloadRef"].is_null().then(|| (FieldPath::dotted("spec.selector"), why))
 }

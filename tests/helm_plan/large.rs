@@ -88,3 +88,18 @@ fn a_new_policy_that_refuses_an_unchanged_object_is_found() {
         assert!(release.upgrade(&[]).unwrap_err().contains("frozen"));
     });
 }
+
+#[test]
+fn a_large_release_is_planned_alike_whether_or_not_it_tells_its_revision() {
+    on_both(|release| {
+        let many = MANY.replace("until 40", "until 301");
+        release.chart(&[&many]).deploy(&[]);
+        let plan = release.plan(&["--set", "changed=1"]);
+        assert_eq!(plan.expect("lands").changed(), ["many-0 metadata.labels.new"]);
+        // As the second revision it changes two, and as the first it would change one.
+        let plan =
+            release.chart(&[&many.replace("(int $.Values.changed)", "$.Release.Revision")]).plan(&["--set", "a=b"]);
+        assert!(!plan.skipped().contains("Revision"), "{}", plan.skipped());
+        assert_eq!(plan.expect("lands").changed().len(), 2);
+    });
+}

@@ -24,14 +24,29 @@ pub struct Examined {
     pub crds: String,
 }
 
+/// From this many objects, the dry run of an upgrade takes seconds longer than `helm template` does.
+const LARGE: usize = 300;
+
 impl Upgrade {
+    /// Only a real upgrade knows the values that it reuses.
+    fn is_large(&self, against: Against<'_>) -> bool {
+        let Against::Cluster(_, history) = against else { return false };
+        !self.flags.values.reuses()
+            && history.base().is_some_and(|base| base.manifest.matches("\n---").count() >= LARGE)
+    }
+
     pub fn examine(&self, against: Against<'_>, deadline: &Deadline) -> Result<Examined, HelmError> {
+        let early = self.is_large(against).then(|| self.files(deadline));
+        let is_same_by_template = early
+            .as_ref()
+            .and_then(Option::as_ref)
+            .is_some_and(|files| !Templates::read(files, &self.flags.values.given()).uses_revision);
         let render = || match against {
-            Against::Cluster(client, history) => self.render(client, history, deadline),
+            Against::Cluster(client, history) => self.render_live(client, history, is_same_by_template, deadline),
             Against::Snapshot(capabilities, history) => self.render_offline(capabilities, history, deadline),
         };
         let (rendering, files) = std::thread::scope(|scope| {
-            let files = scope.spawn(|| self.files(deadline));
+            let files = scope.spawn(|| early.unwrap_or_else(|| self.files(deadline)));
             (render(), files.join().ok().flatten())
         });
         let (mut rendering, finished) = (rendering?, jiff::Timestamp::now());

@@ -78,9 +78,20 @@ impl Capabilities {
 impl Upgrade {
     /// Renders against the live cluster. Objects that another release owns are rendered, not refused.
     pub fn render(&self, client: &Client, history: &History, deadline: &Deadline) -> Result<Rendering, HelmError> {
+        self.render_live(client, history, false, deadline)
+    }
+
+    /// `helm template` is the only way while the release is pending.
+    pub(super) fn render_live(
+        &self,
+        client: &Client,
+        history: &History,
+        prefers_template: bool,
+        deadline: &Deadline,
+    ) -> Result<Rendering, HelmError> {
         let adopting = (self.helm.version >= Version::new(3, 17, 0)).then(|| "--take-ownership".to_owned());
         let mut on_server: Vec<String> = ["--dry-run=server".to_owned()].into_iter().chain(adopting).collect();
-        let rendered = if history.pending().is_some() {
+        let rendered = if prefers_template || history.pending().is_some() {
             on_server.extend((!self.helm.is_v4()).then(|| "--validate".to_owned()));
             self.template(on_server, history, deadline)
         } else {

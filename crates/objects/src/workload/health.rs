@@ -1,5 +1,7 @@
 //! How a live pod stands.
 
+use std::sync::LazyLock;
+
 use crate::api::{Effect, Fault, Pod, PodSpec, Taint, Time};
 use crate::{Name, name};
 
@@ -65,8 +67,8 @@ impl Pod {
 
 /// For how many seconds a pod stays on an unreachable node; `None` for ever.
 pub fn patience_on_unreachable_node(spec: &PodSpec) -> Option<i64> {
-    let taint =
-        Taint { key: name("node.kubernetes.io/unreachable"), value: Name::default(), effect: Effect::NoExecute };
+    static UNREACHABLE: LazyLock<Name> = LazyLock::new(|| name("node.kubernetes.io/unreachable"));
+    let taint = Taint { key: *UNREACHABLE, value: Name::default(), effect: Effect::NoExecute };
     let mut tolerating = spec.tolerations.iter().filter(|toleration| toleration.tolerates(&taint)).peekable();
     if tolerating.peek().is_none() {
         return Some(0);

@@ -7,6 +7,10 @@ use objects::api::{PersistentVolume, Pod, Webhook};
 use objects::workload::Health;
 use objects::{ObjectKey, Snapshot};
 
+use objects::Name;
+use objects::api::Service;
+
+use super::cache::SharedCache;
 use super::cache::locked;
 use super::census::Census;
 use super::class::Class;
@@ -19,6 +23,10 @@ pub struct Cluster {
     pub snapshot: Arc<Snapshot>,
     pub nodes: Arc<Nodes>,
     pub census: Arc<Census>,
+    /// The header's, which is text there.
+    pub(super) version: (u32, u32),
+    /// By namespace; `None` where one cannot be read.
+    pub(super) services: SharedCache<Name, Option<Vec<Service>>>,
     pub(super) volumes: OnceLock<Vec<Arc<PersistentVolume>>>,
     pub(super) webhooks: OnceLock<Vec<(ObjectKey, Arc<Webhook>)>>,
     /// Building a placement walks every pod, so those that questions are done with are lent again.
@@ -30,6 +38,8 @@ impl Cluster {
         let nodes = Nodes::new(Arc::clone(&snapshot), Vec::new());
         let census = Arc::new(Census::take(&snapshot, &nodes));
         Self {
+            version: snapshot.header.version(),
+            services: SharedCache::default(),
             snapshot,
             nodes: Arc::new(nodes),
             census,
@@ -46,6 +56,8 @@ impl Cluster {
             snapshot: Arc::clone(&self.snapshot),
             nodes: if added.is_empty() { Arc::clone(&self.nodes) } else { Arc::new(self.nodes.extended(added)) },
             census: Arc::clone(&self.census),
+            version: self.version,
+            services: SharedCache::default(),
             volumes: self.volumes.clone(),
             webhooks: self.webhooks.clone(),
             idle: Mutex::default(),

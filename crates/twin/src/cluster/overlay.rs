@@ -113,7 +113,7 @@ impl<'a> Overlay<'a> {
 
     /// The Kubernetes minor and patch version.
     pub fn version(&self) -> (u32, u32) {
-        self.cluster.snapshot.header.version()
+        self.cluster.version
     }
 
     /// Its own name, or for a pod that does not exist yet, `db-2` or `web-(new 3)`.
@@ -151,8 +151,17 @@ impl<'a> Overlay<'a> {
 
     /// The Services that select a class.
     pub fn services(&self, class: &Class) -> Vec<Service> {
-        let all = self.services.get(class.namespace, || self.store().list("Service", &class.namespace));
-        all.iter().filter(|service| service.selects(&class.labels)).cloned().collect()
+        let (cluster, namespace) = (self.cluster, class.namespace);
+        let selecting =
+            |all: &[Service]| all.iter().filter(|service| service.selects(&class.labels)).cloned().collect();
+        // An audit asks a question of each workload, and none of those edits a Service.
+        let read = || cluster.snapshot.all_in("Service", &namespace).iter().map(|stored| stored.view().ok()).collect();
+        if !self.store().edits_kind("Service")
+            && let Some(live) = &*cluster.services.get(namespace, read)
+        {
+            return selecting(live);
+        }
+        selecting(&self.services.get(namespace, || self.store().list("Service", &namespace)))
     }
 
     /// The classes that an affinity term of `holder` is about.

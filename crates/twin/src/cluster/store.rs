@@ -89,7 +89,7 @@ impl<'a> Store<'a> {
 
     /// The Kubernetes minor and patch version.
     pub fn version(&self) -> (u32, u32) {
-        self.snapshot.header.version()
+        self.cluster.version
     }
 
     /// What its registry says of an image, if it was asked.

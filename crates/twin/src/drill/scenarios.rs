@@ -39,7 +39,9 @@ pub fn run<'s>(start: &Start<'_>, scripts: &'s [Script], effort: Effort<'_>) -> 
             Counted::Open(Box::new((case, outcome)))
         }))
     };
-    let counted = (0..scripts.len() * endings).into_par_iter().map(count).collect::<Result<Vec<_>, String>>()?;
+    // One by one, so that the few zones do not queue on one thread.
+    let counted =
+        (0..scripts.len() * endings).into_par_iter().with_max_len(1).map(count).collect::<Result<Vec<_>, String>>()?;
 
     // A scenario's share goes by how many pods it moves.
     let weight = |counted: &Option<Counted<'_>>| match counted {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use objects::ObjectKey;
 use objects::api::{self, KubeletSpec};
 use rustc_hash::FxHashMap;
+use serde::Deserialize;
 
 use super::case::Case;
 use crate::cluster::{Status, Store};
@@ -12,8 +13,22 @@ use crate::{kubelet, workloads};
 
 /// The seconds that a workload's pods take to stop, and to get ready.
 fn delays(store: &Store<'_>, key: &ObjectKey) -> (u32, u32) {
-    let Some(object) = store.value(key) else { return (0, 0) };
-    let spec: KubeletSpec = api::view(&workloads::template_of(key, &object)["spec"]).unwrap_or_default();
+    #[derive(Deserialize)]
+    struct Holder<T> {
+        spec: T,
+    }
+    #[derive(Deserialize)]
+    struct Templated {
+        template: Holder<KubeletSpec>,
+    }
+    // Most have it there, and are read without the rest.
+    let quick = store
+        .snapshot
+        .get(key)
+        .filter(|_| !store.is_edited(key))
+        .and_then(|live| live.view::<Holder<Templated>>().ok());
+    let whole = || api::view(&workloads::template_of(key, &store.value(key)?)["spec"]).ok();
+    let spec = quick.map(|workload| workload.spec.template.spec).or_else(whole).unwrap_or_default();
     (kubelet::seconds_to_stop(&spec), kubelet::seconds_to_ready(&spec))
 }
 

@@ -11,6 +11,14 @@ use crate::workloads::template_of;
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
+/// As [`of`] for a question that nobody reads the answer to, which takes any difference for a change.
+pub fn roughly(edit: &Edit) -> (EditKind, Vec<String>) {
+    match (&edit.before, &edit.after) {
+        (Some(before), Some(after)) if before != after => (EditKind::Changed, Vec::new()),
+        _ => of(edit),
+    }
+}
+
 /// The phrases come the weightiest first.
 pub fn of(edit: &Edit) -> (EditKind, Vec<String>) {
     let (before, after) = match (&edit.before, &edit.after) {

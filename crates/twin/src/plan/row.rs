@@ -72,9 +72,12 @@ impl<'a> Outcome<'a> {
 
 /// As if nothing of it moved.
 pub fn at_rest(cluster: &Cluster, edit: &Edit) -> WorkloadPlan {
+    unmoved(cluster, edit, changes::of(edit))
+}
+
+fn unmoved(cluster: &Cluster, edit: &Edit, (kind, changes): (EditKind, Vec<String>)) -> WorkloadPlan {
     let pods = cluster.live_pods_of(&edit.key).filter(|(_, pod)| !pod.is_terminating());
     let serving = pods.clone().filter(|(_, pod)| pod.is_serving()).count() as u32;
-    let (kind, changes) = changes::of(edit);
     let zones = cluster.nodes.zones();
     let mut spread = Ending::new();
     for zone in pods.clone().filter_map(|(id, _)| zones.domain(cluster.census.node_of[id]?)) {
@@ -152,7 +155,11 @@ fn read(part: &Explored<'_>, id: WorkloadId, subject: &Subject<'_>, is_told: boo
         odds: (found.evidence != Evidence::Proved && found.odds.runs > 0).then_some(found.odds),
         desired: workload.desired,
         lost_claims: lost_claims::of(cluster, subject.edit, workload),
-        ..at_rest(cluster, subject.edit)
+        ..unmoved(
+            cluster,
+            subject.edit,
+            if is_told { changes::of(subject.edit) } else { changes::roughly(subject.edit) },
+        )
     };
     row.min_serving = found.fewest.map_or(row.serving_now, |fewest| fewest.min.min(row.serving_now));
     list_pods(cluster, workload, &survey.tags[id], found, &mut row);

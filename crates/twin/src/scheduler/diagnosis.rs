@@ -12,14 +12,26 @@ use crate::cluster::{NodeId, NodeState, Placement};
 impl Scheduler<'_> {
     /// As [`Self::feasible`], with the first failing plugin for every other node.
     pub fn diagnose(&self, placement: &mut Placement, pod: Applicant) -> Diagnosis {
+        let mut diagnosis = self.diagnose_by_plugin(placement, pod);
+        diagnosis.refused.sort_by_key(|(node, _)| *node);
+        diagnosis
+    }
+
+    /// Only [`Diagnosis::message`], which is quicker for the loss of a zone, where thousands of classes need one.
+    pub fn message(&self, placement: &mut Placement, pod: Applicant) -> Option<String> {
+        self.diagnose_by_plugin(placement, pod).message(self, placement, pod)
+    }
+
+    fn diagnose_by_plugin(&self, placement: &mut Placement, pod: Applicant) -> Diagnosis {
         let present = self.nodes().ids().filter(|node| placement.state(*node) != NodeState::Absent).collect();
         let mut diagnosis = Diagnosis { of_all: self.refusal_of_all(placement, pod.class), ..Diagnosis::default() };
         let mut sieve = Sieve { nodes: present, refused: Some(&mut diagnosis.refused) };
-        sieve.keep(Reason::Everywhere, |_| diagnosis.of_all.is_none());
+        if diagnosis.of_all.is_some() {
+            sieve.keep(Reason::Everywhere, |_| false);
+        }
         node_rules::explain(self, &self.constraints(pod.class).nodes, placement, pod, &mut sieve);
         self.filter(placement, pod, &mut sieve);
         diagnosis.fitting = sieve.nodes;
-        diagnosis.refused.sort_by_key(|(node, _)| *node);
         diagnosis
     }
 }
@@ -104,15 +116,14 @@ impl Diagnosis {
         let summary = self.of_all.clone().unwrap_or_else(|| {
             let mut counts = BTreeMap::<String, usize>::new();
             // Most reasons read the same for every node, and there can be thousands.
-            let mut sorts = BTreeMap::<_, (NodeId, usize)>::new();
-            for &(node, reason) in &self.refused {
+            for alike in self.refused.chunk_by(|a, b| a.1 == b.1) {
+                let reason = alike[0].1;
                 let is_particular = matches!(reason, Reason::Resources | Reason::VolumeBinding)
                     || (reason == Reason::Taint && names_taints(scheduler.overlay.version()));
-                sorts.entry((reason, is_particular.then_some(node))).or_insert((node, 0)).1 += 1;
-            }
-            for ((reason, _), (node, nodes)) in sorts {
-                for words in self.words(scheduler, placement, pod, node, reason) {
-                    *counts.entry(words).or_default() += nodes;
+                for nodes in alike.chunks(if is_particular { 1 } else { alike.len() }) {
+                    for words in self.words(scheduler, placement, pod, nodes[0].0, reason) {
+                        *counts.entry(words).or_default() += nodes.len();
+                    }
                 }
             }
             let mut parts: Vec<_> = counts.into_iter().map(|(words, count)| format!("{count} {words}")).collect();

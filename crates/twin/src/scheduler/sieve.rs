@@ -32,8 +32,14 @@ impl Sieve<'_> {
     #[inline]
     pub fn keep(&mut self, reason: Reason, mut passes: impl FnMut(NodeId) -> bool) {
         if let Some(refused) = &mut self.refused {
-            refused.extend(self.nodes.extract_if(.., |node| !passes(*node)).map(|node| (node, reason)));
-            return;
+            refused.reserve(self.nodes.len());
+            return self.nodes.retain(|node| {
+                let stays = passes(*node);
+                if !stays {
+                    refused.push((*node, reason));
+                }
+                stays
+            });
         }
         // Without a branch, since the outcome is too irregular to predict.
         let mut kept = 0;

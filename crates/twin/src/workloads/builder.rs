@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use objects::api::{self, Labels, Pod, PodTemplate};
+use objects::apply::normal_template;
 use objects::change::PodDryRun;
 use objects::workload::Kind;
 use objects::{FieldPath, ObjectKey, name};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::live;
 use super::replica::{PodState, Replica, Slot};
@@ -58,7 +59,12 @@ pub fn template_of<'a>(key: &ObjectKey, object: &'a Value) -> &'a Value {
 }
 
 pub fn same_template(a: &Value, b: &Value) -> bool {
-    a == b || objects::apply::normal_template(a) == objects::apply::normal_template(b)
+    if a["spec"] != b["spec"] {
+        return normal_template(a) == normal_template(b);
+    }
+    // The spec is most of the work.
+    let metadata = |template: &Value| normal_template(&json!({"metadata": template["metadata"]}));
+    a == b || metadata(a) == metadata(b)
 }
 
 pub fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Labels {

@@ -145,9 +145,17 @@ pub fn explain(context: &Context<'_>, rules: &NodeRules, placement: &Placement, 
     let is_cordoned = |id| {
         nodes.get(id).spec.unschedulable || matches!(placement.state(id), NodeState::Cordoned | NodeState::Draining)
     };
+    // Where every node passes, only what a run has done to one can refuse it.
+    if rules.passing.len() == nodes.count() && pod.target.is_none() && !rules.tolerates_cordon {
+        let is_open = |id| !matches!(placement.state(id), NodeState::Cordoned | NodeState::Draining);
+        sieve.keep(Reason::Unschedulable, is_open);
+        return sieve.keep(Reason::Taint, |id| !rules.shuns(placement.state(id)));
+    }
     let is_named = |id| rules.named.as_ref().is_none_or(|names| names.contains(&nodes.get(id).name()));
     let wanted = context.class(pod.class).spec.node_name;
-    sieve.keep(Reason::NotNamed, |id| is_named(id) && pod.target.is_none_or(|target| target == id));
+    if rules.named.is_some() || pod.target.is_some() {
+        sieve.keep(Reason::NotNamed, |id| is_named(id) && pod.target.is_none_or(|target| target == id));
+    }
     sieve.keep(Reason::Unschedulable, |id| rules.tolerates_cordon || !is_cordoned(id));
     sieve.keep(Reason::NodeName, |id| wanted.is_none_or(|wanted| wanted == nodes.get(id).name()));
     sieve.keep(Reason::Taint, |id| (rules.tolerated[id] || rules.passes(id)) && !rules.shuns(placement.state(id)));

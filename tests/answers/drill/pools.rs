@@ -117,3 +117,10 @@ fn a_budget_that_waits_for_another_scheduler_is_unknown() {
     with(1).ask("drill --upgrade pool=old").exits(0).says("UNKNOWN");
     with(0).ask("drill --upgrade pool=old").exits(1);
 }
+
+#[test]
+fn an_upgrade_that_is_only_sampled_gets_remedies_too() {
+    let arguments = ["drill", "--snapshot", "examples/weak-spots/cluster.yaml", "--upgrade", "pool=app", "-o", "json"];
+    let drill = plimsoll(testbed::tools::workspace(), &arguments).exits(1).json();
+    assert!(each(&drill["scenarios"][0]["remedies"], "summary").concat().contains("checkout"), "{drill:#}");
+}

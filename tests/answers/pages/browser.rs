@@ -120,7 +120,7 @@ impl Browser {
     #[track_caller]
     pub fn has_nothing_cut(&mut self) {
         self.holds("document.documentElement.scrollWidth <= innerWidth");
-        self.holds("[...document.querySelectorAll('td, th')].every((cell) => cell.getBoundingClientRect().right <= innerWidth)");
+        self.holds("[...document.querySelectorAll('td, th, svg')].every((cell) => cell.getBoundingClientRect().right <= innerWidth)");
     }
 
     /// Clicks the first element that matches, after scrolling no more than it takes.

@@ -157,3 +157,15 @@ pub fn a_phone_shows_the_result_of_a_tap(browser: &mut Browser) {
     browser.resize(390, 700);
     browser.has_nothing_cut();
 }
+
+pub fn a_narrowed_drill_and_a_stalled_change_say_so_first(browser: &mut Browser) {
+    browser.open(&example(&format!("{WEAK_SPOTS} -l app=web")));
+    browser.fill(FILTER, "Deployment/cart");
+    browser.shows(".followed", "or not judged");
+
+    let cluster = Snapshot::of(three_zones()).running(&deployment("api", 1), &["a-0"]);
+    browser.open(&cluster.ask_of(&[deployment("api", 1).cpu("64")], "drill -o html").exits(1).stdout);
+    browser.shows("main > :first-child", "Insufficient cpu");
+    browser.fill(FILTER, "api-0");
+    browser.shows(".followed", "Deployment/api");
+}

@@ -18,7 +18,7 @@ fn example(arguments: &str) -> String {
 /// A browser is slow to start, so the checks take turns in one.
 #[test]
 fn every_page_works_in_chromium() {
-    let checks: [fn(&mut Browser); 14] = [
+    let checks: [fn(&mut Browser); 15] = [
         a_scenario_is_picked_and_shows_what_dies_and_where_it_goes,
         a_rollout_is_stepped_through,
         markup_in_a_label_and_an_annotation_stays_text,
@@ -30,6 +30,7 @@ fn every_page_works_in_chromium() {
         maps::added_nodes_are_in_their_zone,
         maps::every_failing_scenario_has_a_run_and_a_remedy,
         maps::a_stalled_run_ends_on_the_pod_that_stops_it,
+        maps::a_narrowed_drill_and_a_stalled_change_say_so_first,
         maps::a_phone_shows_the_result_of_a_tap,
         reports::an_audit_is_dated_searched_and_filtered,
         reports::a_short_overload_in_a_week_has_a_mark_and_a_time,

@@ -88,4 +88,7 @@ fn new_bounds_scale_the_workload_at_once() {
     full.ask_of(&[hpa("web").with("/spec/minReplicas", 4)], "plan")
         .exits(1)
         .says("scaled by HorizontalPodAutoscaler/web");
+    Snapshot::of(three_zones())
+        .ask_of(&[deployment("web", 1).cpu("3"), hpa("web").with("/spec/minReplicas", 4)], "plan")
+        .exits(1);
 }

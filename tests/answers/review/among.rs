@@ -64,7 +64,7 @@ fn a_new_reference_that_no_app_renders_may_keep_pods_from_starting() {
             .review(0)
     };
     warns(&reading("sharde"), "may-not-start", "ConfigMap/sharde, which is not in the repository");
-    assert!(warnings(&reading("shared"), "may-not-start").is_empty());
+    assert!(["shared", "kube-root-ca.crt"].iter().all(|name| warnings(&reading(name), "may-not-start").is_empty()));
 }
 
 #[test]
@@ -74,6 +74,18 @@ fn an_app_that_moves_to_another_cluster_is_new_there() {
     let review = repo.edit("apps/web.yaml", "kubernetes.default.svc", "other.example").review(0);
     assert_eq!(named(&review["objects"], "data")["edit"], "created");
     warns(&review, "kept", "it moves from the cluster in-cluster");
+    assert!(
+        warnings(&repo.commit().edit("apps/web.yaml", "other.example", "other.example:443/").review(0), "kept")
+            .is_empty()
+    );
+}
+
+#[test]
+fn hooks_of_one_name_are_not_shared() {
+    let Some(repo) = apps(&["web", "other"]) else { return };
+    let hook = annotated(&job("migrate"), "argocd.argoproj.io/hook", "PreSync");
+    repo.objects("web/all.yaml", &[claim("web"), hook.clone()]).objects("other/all.yaml", &[claim("other")]).commit();
+    assert!(warnings(&repo.objects("other/hook.yaml", &[hook]).review(0), "shared-object").is_empty());
 }
 
 #[test]

@@ -330,6 +330,10 @@ fn claims_that_go_with_their_pods_are_deletions() {
     };
     assert_eq!(lost(&[pg.with("/spec/imageName", "postgresql:17.2"), db.with("/spec/replicas", 1)], 0), "");
     assert_eq!(lost(&[pg.with("/spec/instances", 1), db.clone()], 1), "pg-2");
+    let frugal = db.with("/spec/persistentVolumeClaimRetentionPolicy/whenScaled", "Delete");
+    assert_eq!(lost(&[pg.clone(), frugal.bumped().with("/spec/updateStrategy/rollingUpdate/partition", 1)], 0), "");
+    let scaler = autoscaler("db").with("/spec/scaleTargetRef/kind", "StatefulSet");
+    assert_eq!(lost(&[pg.clone(), frugal.with("/spec/replicas", 1), scaler], 1), "data-db-1");
     assert_eq!(lost(&[pg], 1), "data-db-0 data-db-1");
     assert_eq!(lost(&[db], 1), "pg-1 pg-2");
 }

@@ -175,3 +175,18 @@ fn a_dependency_or_a_source_that_is_not_there_is_not_green() {
     let misspelt = after("web", "apps").with("/spec/sourceRef/name", "flux-sytem");
     assert_eq!(changed(&repo.undo().objects("flux/web.yaml", &[misspelt]).review(0)), ["web changed unknown"]);
 }
+
+#[test]
+fn a_dependency_may_deploy_elsewhere_and_a_source_be_named_by_a_variable() {
+    let web = kustomization("web", "./web").with("/spec/sourceRef/name", "${SOURCE}");
+    let variables = |app: Value| app.with("/spec/postBuild/substitute/SOURCE", "ours");
+    let Some(repo) = one_app(variables, std::slice::from_ref(&web)) else { return };
+    assert!(
+        changed(&repo.objects("web/all.yaml", &[claim("web")]).commit().file("README.md", "Hello").review(0))
+            .is_empty()
+    );
+    let remote = web.with("/spec/kubeConfig/secretRef/name", "edge");
+    repo.objects("apps/all.yaml", std::slice::from_ref(&remote)).commit();
+    let review = repo.objects("apps/all.yaml", &[remote.with("/spec/dependsOn", json!([{"name": "apps"}]))]).review(0);
+    assert_eq!(changed(&review), ["apps changed lands", "web changed lands"]);
+}

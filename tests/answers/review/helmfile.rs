@@ -54,7 +54,7 @@ fn a_crd_and_its_user_cannot_both_be_new() {
 #[test]
 fn an_environment_that_is_misspelt_or_not_chosen_is_named() {
     let Some(repo) = Repo::new() else { return };
-    let state = "environments:\n  default:\n    values: [{tag: v1, path: /api}]\n  live:\n    values: [live.yaml]\n---\nreleases:\n- name: web\n  chart: ./chart\n  values: [{tag: {{ .Values.tag }}}]\n";
+    let state = "environments:\n  default:\n    values: [{tag: v1, path: /api, paths: [/api]}]\n  live:\n    values: [live.yaml]\n---\nreleases:\n- name: web\n  chart: ./chart\n  values: [{tag: {{ .Values.tag }}}]\n";
     repo.chart("chart").file("helmfile.yaml.gotmpl", state).file("live.yaml", "tag: v1").commit();
     repo.file("live.yaml", "tag: v2").run("review --no-cluster").exits(0).says("other environments (live)");
     repo.run("review --no-cluster -e live").exits(0).says("image v1 → v2");

@@ -31,7 +31,8 @@ impl Owner {
         let label = |name: &str| meta.labels.find(name);
         let is_helms =
             ["heritage", "app.kubernetes.io/managed-by"].iter().any(|name| label(name).is_some_and(|by| by == "Helm"));
-        let chart = label("helm.sh/chart").or(label("chart").filter(|_| is_helms));
+        let chart = label("helm.sh/chart")
+            .or(label("chart").or(label("app.kubernetes.io/name")).or(Some(key.name)).filter(|_| is_helms));
         // A manifest has none of the marks that applying it leaves.
         let live = object.document.and_then(|_| catalog.live(key));
         let owner = Self {
@@ -77,7 +78,7 @@ fn tracker(stored: &Stored) -> Option<Tracker> {
 
 /// Before 3.0, Argo CD marks its objects with a label that others set too. Its name among the field managers settles it.
 fn by_instance_label(metadata: &Value) -> Option<Tracker> {
-    let app = metadata["labels"]["app.kubernetes.io/instance"].as_str()?;
+    let app = metadata["labels"]["app.kubernetes.io/instance"].as_str().unwrap_or("that applies it");
     let is_argo = |entry: &Value| {
         matches!(entry["manager"].as_str(), Some("argocd-controller" | "argocd-application-controller"))
     };

@@ -17,8 +17,9 @@ rule! {
     /// finding comes from simulating a restart, after the manifests if there are any. When only some orders of events
     /// stall, it is a warning.
     ///
-    /// **Fix.** The finding gives the cause. Add a node or raise the quota, or set `maxUnavailable: 1` so that an old
-    /// pod makes way. `plimsoll plan` tries remedies on a real change.
+    /// **Fix.** The finding gives the cause. For a lack of room, add a node or raise the quota, or set
+    /// `maxUnavailable: 1` so that an old pod makes way. For a disk that the old pod holds, use the `Recreate` strategy.
+    /// `plimsoll plan` tries remedies on a real change.
     "next-rollout-stalls", Error, Needs::Cluster(NODES_AND_PODS)
 }
 

@@ -1,6 +1,6 @@
 //! What an app's definition may refer to: the repository, what other apps render, and the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use objects::apply::decode_base64;
@@ -53,6 +53,8 @@ pub struct Context<'a> {
     pub rendered: &'a BTreeMap<ObjectKey, Value>,
     /// By [`Side`].
     pub loose: &'a [Loose; 2],
+    /// The names of the sources that apps had at the base, as far as those are rendered.
+    pub earlier_sources: &'a BTreeSet<String>,
     /// Whether more may yet be rendered.
     pub can_wait: bool,
 }

@@ -56,14 +56,18 @@ fn git(context: &Context<'_>, key: &ObjectKey, path: &str) -> Result<Place> {
 
 /// `flux bootstrap` makes a source for this repository, which need not stand in it. A name that is new may be a mistake.
 fn is_taken_for_own(context: &Context<'_>, key: &ObjectKey) -> bool {
-    let references = context.loose_on(Side::Base).iter().flat_map(|document| {
-        let spec = &document.value["spec"];
-        [&spec["sourceRef"], &spec["chart"]["spec"]["sourceRef"]].into_iter().chain(items(&spec["sources"]))
-    });
-    let known: Vec<_> = references.filter_map(|reference| reference["name"].as_str()).collect();
+    let written = context.loose_on(Side::Base).iter().flat_map(|document| source_names(&document.value));
+    let known: Vec<_> = written.chain(context.earlier_sources.iter().map(String::as_str)).collect();
     context.side == Side::Base
         || known.is_empty()
         || known.iter().chain(&["flux-system", OWN]).any(|name| key.name == *name)
+}
+
+pub fn source_names(definition: &Value) -> impl Iterator<Item = &str> {
+    let spec = &definition["spec"];
+    let references =
+        [&spec["sourceRef"], &spec["chart"]["spec"]["sourceRef"]].into_iter().chain(items(&spec["sources"]));
+    references.filter_map(|reference| reference["name"].as_str())
 }
 
 fn artifact(context: &Context<'_>, key: &ObjectKey) -> Result<Place> {

@@ -11,6 +11,7 @@ mod kustomization;
 mod plain;
 
 pub use context::{Context, Loose, secret_value};
+pub use flux_source::source_names;
 pub use kind::{AppKind, release_name};
 use serde_json::Value;
 

@@ -5,13 +5,18 @@ use std::collections::BTreeSet;
 use objects::apply::CRD;
 use objects::apply::json::text;
 use objects::change::{Change, Note, Origin};
+use objects::release::record::Hook;
 use objects::tracking::Tracker;
 use objects::workload::Kind;
-use objects::{FieldPath, ObjectKey, Snapshot};
+use objects::{Document, FieldPath, ObjectKey, Snapshot};
 use outcomes::review::App;
 
 use super::entry::Entry;
 use crate::repo::Side;
+use crate::sync;
+
+/// ConfigMaps that the cluster puts in each namespace.
+const ALWAYS_THERE: [&str; 2] = ["kube-root-ca.crt", "openshift-service-ca.crt"];
 
 pub struct Among<'a> {
     pub entries: &'a [Entry<'a>],
@@ -66,6 +71,14 @@ impl Among<'_> {
         added.retain(|key| {
             key.kind != "Namespace" && !entry.state(Side::Head).is_some_and(|head| head.rendering.crds.contains(key))
         });
+        for Document { value, .. } in &entry.documents[1] {
+            if !value["metadata"]["generateName"].is_null()
+                || sync::hook_phases(value).is_some()
+                || Hook::of(value, "", "").is_some()
+            {
+                added.remove(&ObjectKey::of(value));
+            }
+        }
         if added.is_empty() {
             return None;
         }
@@ -119,9 +132,10 @@ impl Among<'_> {
 
     fn is_mentioned(&self, key: &ObjectKey) -> bool {
         let quoted = format!("\"{}\"", key.name);
-        self.entries.iter().any(|entry| {
-            let makers = entry.documents[1].iter().filter(|document| Kind::of_object(&document.value).is_none());
-            entry.documents[0].iter().chain(makers).any(|document| document.value.to_string().contains(&quoted))
-        })
+        ALWAYS_THERE.contains(&key.name.as_str())
+            || self.entries.iter().any(|entry| {
+                let makers = entry.documents[1].iter().filter(|document| Kind::of_object(&document.value).is_none());
+                entry.documents[0].iter().chain(makers).any(|document| document.value.to_string().contains(&quoted))
+            })
     }
 }

@@ -44,9 +44,11 @@ pub fn check(
     let (object, known) = (Some(entry.node.key), dependencies(entry, Side::Base));
     for (index, needed) in dependencies(entry, Side::Head).into_iter().enumerate() {
         let location = entry.definition.source.locate(&FieldPath::dotted("spec.dependsOn").index(index));
-        let other = entries.iter().position(|other| other.node.key == needed);
+        // Flux looks where it runs itself, whichever cluster either app deploys to.
+        let other = entry.all.iter().find(|other| other.key == needed && other.home == entry.node.home);
+        let is_at_home = entry.node.cluster == entry.node.home;
         let fault = match other {
-            Some(other) if entries[other].node.on(Side::Head).is_none() => {
+            Some(other) if other.on(Side::Head).is_none() => {
                 let message = format!(
                     "it depends on {needed}, which this change removes; once that is gone, Flux applies nothing more of it"
                 );
@@ -54,9 +56,18 @@ pub fn check(
                 continue;
             }
             _ if known.contains(&needed) => continue,
-            Some(other) if leads_to(links, other, at) => "which depends on it in turn",
-            None if snapshot.get(&needed).is_some() => continue,
-            None if snapshot.header.would_have(&needed) => "which is neither in the repository nor in the cluster",
+            Some(_)
+                if links[at]
+                    .needs
+                    .iter()
+                    .any(|need| entries[*need].node.key == needed && leads_to(links, *need, at)) =>
+            {
+                "which depends on it in turn"
+            }
+            None if is_at_home && snapshot.get(&needed).is_some() => continue,
+            None if is_at_home && snapshot.header.would_have(&needed) => {
+                "which is neither in the repository nor in the cluster"
+            }
             None => {
                 unknowns.push(format!("it depends on {needed}, which is not in the repository; unless the cluster has that, Flux never applies it"));
                 continue;

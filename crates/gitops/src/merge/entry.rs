@@ -19,6 +19,8 @@ use crate::walk::{Node, Version};
 pub struct Entry<'a> {
     pub at: usize,
     pub node: &'a Node,
+    /// Of every cluster.
+    pub all: &'a [Node],
     pub differs: bool,
     /// By [`Side`]; empty where it has no rendering.
     pub documents: [Vec<Document>; 2],
@@ -83,7 +85,17 @@ impl<'a> Entry<'a> {
         };
         let chart_names =
             Side::BOTH.map(|side| if differs { chart_name(side).unwrap_or_default() } else { String::new() });
-        Self { at, node, differs, documents: [old, new], definition, chart_names, history: None, clues: own }
+        Self {
+            at,
+            node,
+            all: nodes,
+            differs,
+            documents: [old, new],
+            definition,
+            chart_names,
+            history: None,
+            clues: own,
+        }
     }
 
     pub fn state(&self, side: Side) -> Option<State<'_>> {

@@ -35,7 +35,8 @@ pub fn run(entries: &[Entry<'_>], snapshot: &Snapshot, server: &dyn ApiServer) -
         change: Change::default(),
         done: BTreeMap::new(),
     };
-    run.change.followed = entries.iter().map(|entry| entry.node.key).collect();
+    // An app that deploys to another cluster is followed there.
+    run.change.followed = entries.iter().take(1).flat_map(|entry| entry.all).map(|node| node.key).collect();
     for at in order::sorted(&run.links) {
         run.add(at);
     }

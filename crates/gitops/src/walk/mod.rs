@@ -52,6 +52,7 @@ struct Walk<'a> {
     /// By side and home.
     rendered: [BTreeMap<String, Objects>; 2],
     nothing: Objects,
+    earlier_sources: BTreeSet<String>,
     scanner: Scanner,
 }
 
@@ -75,6 +76,7 @@ impl Survey {
             loose,
             rendered,
             nothing,
+            earlier_sources: BTreeSet::new(),
             scanner: Scanner::new(repo),
         };
         let (mut roots, is_guessed) =
@@ -141,13 +143,26 @@ impl Walk<'_> {
         let Self { repo, tools, .. } = self;
         let rendered = self.rendered[side as usize].get(home).unwrap_or(&self.nothing);
         let cluster = self.clusters.find(home).unwrap_or(&self.unknown);
-        Context { repo, side, tools, cluster, home, rendered, loose: &self.loose, can_wait }
+        Context {
+            repo,
+            side,
+            tools,
+            cluster,
+            home,
+            rendered,
+            loose: &self.loose,
+            earlier_sources: &self.earlier_sources,
+            can_wait,
+        }
     }
 
     /// Gives the node if it has to be looked at, or looked at again.
     fn add(&mut self, home: &str, parent: Option<usize>, side: Side, definition: Document) -> Option<usize> {
         let key = ObjectKey::of(&definition.value);
         let kind = AppKind::of(&key)?;
+        if side == Side::Base {
+            self.earlier_sources.extend(apps::source_names(&definition.value).map(str::to_owned));
+        }
         let above = parent.map(|parent| &self.nodes[parent]);
         // Flux runs where its objects are applied. Argo CD runs in one place, and reaches out.
         let home = above.filter(|_| key.group.ends_with("fluxcd.io")).map_or(home, |above| &above.cluster).to_owned();
@@ -197,7 +212,8 @@ impl Walk<'_> {
             Vec::new()
         };
         let own = secrets.iter().find(|secret| secret_value(secret, "server").is_some_and(|server| server == named));
-        own.and_then(|secret| secret_value(secret, "name")).unwrap_or_else(|| named.to_owned())
+        own.and_then(|secret| secret_value(secret, "name"))
+            .unwrap_or_else(|| named.trim_end_matches('/').trim_end_matches(":443").to_owned())
     }
 
     fn run(&mut self, mut open: Vec<usize>) {

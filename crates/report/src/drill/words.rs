@@ -97,7 +97,7 @@ pub(crate) fn headline(drill: &Drill) -> Outline {
 }
 
 /// What a reader has to know before the scenarios.
-fn preamble(drill: &Drill) -> Vec<Block> {
+pub(crate) fn preamble(drill: &Drill) -> Vec<Block> {
     let mut stalls = Block::new(Tone::Bad, "The change", "`plimsoll plan` has the ways out");
     stalls
         .some(0, &drill.change_stalls, 5, |block, (key, problem)| block.line(0, format!("{key}: {}", problem.message)));
@@ -227,13 +227,19 @@ fn after(seconds: u32) -> String {
 pub(crate) struct Wording {
     /// Whether namespaces have to be told apart.
     wide: bool,
+    /// For a scenario that touches no workload that is judged.
+    unaffected: String,
 }
 
 impl Wording {
     pub fn of(drill: &Drill) -> Self {
         let mut namespaces =
             drill.scenarios.iter().flat_map(|scenario| &scenario.workloads).map(|hit| hit.key.namespace);
-        Self { wide: namespaces.next().is_some_and(|first| namespaces.any(|namespace| namespace != first)) }
+        let whose = drill.scope.as_ref().map(|scope| format!(" of {scope}")).unwrap_or_default();
+        Self {
+            unaffected: format!("no pod{whose} is affected"),
+            wide: namespaces.next().is_some_and(|first| namespaces.any(|namespace| namespace != first)),
+        }
     }
 
     fn label(&self, key: &ObjectKey) -> String {
@@ -257,7 +263,7 @@ impl Wording {
             parts.extend(services);
         }
         match parts.len() {
-            0 if scenario.workloads.is_empty() => "no pod is affected".to_owned(),
+            0 if scenario.workloads.is_empty() => self.unaffected.clone(),
             0 => "everything keeps serving".to_owned(),
             1 | 2 => parts.join("; "),
             all => format!("{}; and {} more", parts[..2].join("; "), all - 2),
@@ -278,7 +284,7 @@ impl Wording {
         block.table = Table::of(&header[..header.len() - usize::from(!timed)], rows);
         block.left_out(0, scenario.workloads.len() - shown.len());
         if scenario.workloads.is_empty() && scenario.blockers.is_empty() {
-            block.line(0, "no pod is affected");
+            block.line(0, &self.unaffected);
         }
         if !scenario.blockers.is_empty() {
             let when = if scenario.blocked == Blocked::Always { "" } else { ", in some orders" };
@@ -308,8 +314,11 @@ impl Wording {
         let has_gaps = scenario.nodes.len() > 1 && scenario.at_least_seconds.is_some() && shown.iter().any(has_gap);
         let effect = if has_gaps || !scenario.fails() { "clears a failure or a gap" } else { "clears a failure" };
         offer_remedies(&mut block, &each(&scenario.remedies), effect);
-        if scenario.remedies_untried > 0 && scenario.nodes.len() > 1 && scenario.at_least_seconds.is_some() {
-            let left = count(scenario.remedies_untried, "more way");
+        if let Some(untried @ 1..) = scenario.remedies_untried
+            && scenario.nodes.len() > 1
+            && scenario.at_least_seconds.is_some()
+        {
+            let left = count(untried, "more way");
             block.toned(0, Tone::Faint, format!("{left} out went untried; -n or -l narrows the search to one team"));
         }
         block

@@ -48,6 +48,10 @@ pub struct Page {
     /// `plan`, `drill` or `spread`.
     command: &'static str,
     outline: Outline,
+    /// How many of its findings come before the views.
+    leading: usize,
+    /// The result of a workload that a view has no row for.
+    unlisted: &'static str,
     /// What a view is: `Scenarios`.
     choice: &'static str,
     views: Vec<View>,
@@ -80,6 +84,8 @@ struct View {
     /// The cause, and whatever else comes before the map.
     blocks: Vec<Block>,
     remedies: Option<Block>,
+    /// What to say in place of remedies.
+    excuse: &'static str,
     steps: Vec<Move>,
     /// What to say in place of steps.
     hint: String,

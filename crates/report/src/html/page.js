@@ -48,9 +48,10 @@ function drawPage() {
   );
   const table = outline.table && drawTable(outline.table);
   const findings = outline.findings.map((block) => drawBlock(block, false, block.tone === "bad" ? Infinity : 3 * LINES_AT_ONCE));
+  const lead = findings.splice(0, page.leading);
   const isTableLong = (outline.table?.rows.length ?? 0) > LINES_AT_ONCE;
   const answer = isTableLong ? [...findings, table] : [table, ...findings];
-  const parts = page.command === "plan" ? [...answer, explorer] : [explorer, ...answer];
+  const parts = page.command === "plan" ? [...answer, explorer] : [...lead, explorer, ...answer];
   const main = element("main", {}, ...parts, ...outline.background.map((block) => drawBlock(block, true)));
   document.getElementById("plain")?.replaceWith(header, main);
 }

@@ -29,12 +29,14 @@ function filterViews(page, cluster, filter) {
   const isNamed = page.views.some((view) => view.name.toLowerCase().includes(wanted));
   const workload = found.length === 1 && (!isNamed || (isExact && !cluster.nodes.has(filter))) ? (found[0] ?? null) : null;
   if (workload === null) {
-    const left = page.views.filter((view) => `${view.name} ${view.result} ${view.summary}`.toLowerCase().includes(wanted));
+    const alike = new Set(cluster.workloadsLike(page.command === "spread" ? filter : "").found);
+    const isOfOne = (/** @type {View} */ view) => view.workloads.length === 1 && view.workloads.some((one) => alike.has(one));
+    const left = page.views.filter((view) => isOfOne(view) || `${view.name} ${view.result} ${view.summary}`.toLowerCase().includes(wanted));
     return { workload, offers: found, entries: left.map((view) => ({ view, tone: view.tone, result: view.result })) };
   }
   const entries = page.views.map((view) => {
     const result = resultOf(page, view, workload);
-    return { view, tone: result?.tone ?? "faint", result: result?.cells[0] ?? "not affected" };
+    return { view, tone: result?.tone ?? "faint", result: result?.cells[0] ?? page.unlisted };
   });
   return { workload, offers: [], entries: entries.sort((a, b) => WORST_FIRST.indexOf(a.tone) - WORST_FIRST.indexOf(b.tone)) };
 }

@@ -55,7 +55,7 @@ class Cluster {
     const partial = [];
     for (const [at, workload] of wanted ? this.map.workloads.entries() : []) {
       const all = spellings(workload);
-      if (all.includes(wanted)) exact.push(at);
+      if (all.includes(wanted) || this.homes[at]?.has(wanted)) exact.push(at);
       else if (all.some((spelling) => spelling.includes(wanted))) partial.push(at);
     }
     return { found: exact.length > 0 ? exact : partial, isExact: exact.length > 0 };

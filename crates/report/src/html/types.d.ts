@@ -75,6 +75,7 @@ interface View {
   hits: { header: string[]; rows: [number, number][] } | null;
   blocks: Block[];
   remedies: Block | null;
+  excuse: string;
   steps: Move[];
   hint: string;
 }
@@ -87,6 +88,8 @@ interface Result extends Row {
 interface Page {
   command: string;
   outline: Outline;
+  leading: number;
+  unlisted: string;
   choice: string;
   views: View[];
   results: Result[];

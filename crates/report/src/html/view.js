@@ -73,7 +73,7 @@ function tableOf(page, cluster, view, workloads) {
   const results = new Map(view.hits?.rows);
   const rows = workloads.map((workload) => {
     const result = page.results[results.get(workload) ?? -1];
-    return { tone: result?.tone ?? "faint", cells: [cluster.labels[workload] ?? "", ...(result?.cells ?? ["not affected"])] };
+    return { tone: result?.tone ?? "faint", cells: [cluster.labels[workload] ?? "", ...(result?.cells ?? [page.unlisted])] };
   });
   return { header: view.hits?.header ?? ["Workload", "Result"], rows };
 }
@@ -113,7 +113,7 @@ function drawRemedies(page, view) {
   const lead = source === view ? "" : `that of ${source?.name}, which has the same result`;
   const drawn = source?.remedies
     ? drawBlock({ ...source.remedies, lead }, false)
-    : element("p", { class: "faint" }, "No remedy was proved within the budget for simulating them.");
+    : element("p", { class: "faint" }, view.excuse);
   drawn.classList.add("remedy");
   return drawn;
 }

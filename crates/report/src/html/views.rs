@@ -29,6 +29,7 @@ impl View {
             hits: None,
             blocks: Vec::new(),
             remedies: None,
+            excuse: "",
             steps: Vec::new(),
             hint: String::new(),
         }
@@ -55,6 +56,8 @@ impl Page {
             command,
             text: text::unstyled(&outline.text()),
             outline,
+            leading: 0,
+            unlisted: "not affected",
             choice,
             views,
             results: Results::default(),
@@ -115,10 +118,16 @@ impl Page {
                 hits,
                 blocks: vec![Block { title: "What happens".to_owned(), ..cause }],
                 remedies: remedies.filled(),
+                excuse: match scenario.remedies_untried {
+                    Some(0) => "None of the edits and added nodes that plimsoll tries clears this.",
+                    _ if drill.scenarios.len() == 1 => "No remedy was proved within the budget for simulating them.",
+                    _ => "The budget for remedies ran out; drilled alone, it gets the whole budget.",
+                },
                 steps: moves(&mut map, &scenario.example),
                 hint: match (scenario.workloads.is_empty(), drill.scenarios.len()) {
                     (true, _) => String::new(),
                     (false, 1) => "No run is shown; one that moves hundreds of pods is too long.".to_owned(),
+                    (false, _) if drill.change_verdict.is_some() => format!("For a run, drill it alone with {flag}: its worst case may start from another ending of the rollout than the one drawn."),
                     (false, _) => {
                         format!("For a run, drill it alone with {flag}; one that moves hundreds of pods has none.")
                     }
@@ -129,6 +138,8 @@ impl Page {
         let views = views.collect();
         Self {
             outline: words::headline(drill),
+            leading: words::preamble(drill).len(),
+            unlisted: if drill.scope.is_some() { "not affected, or not judged" } else { "not affected" },
             results,
             ..Self::new("drill", words::outline(drill), "Scenarios", views, map)
         }

@@ -24,8 +24,9 @@ impl<'a> Maker<'a> {
         makers.map(|(key, object)| Self { key, object, is_hook: step.hook.is_some() })
     }
 
-    /// How likely it is to create `wanted`; `None` when nothing suggests that it does.
-    pub fn likelihood(&self, wanted: &ObjectKey) -> Option<u8> {
+    /// How likely it is to create `wanted`; `None` when nothing suggests that it does. The ServiceAccount `default` has
+    /// no rights, unless `is_default_bound`.
+    pub fn likelihood(&self, wanted: &ObjectKey, is_default_bound: bool) -> Option<u8> {
         let (name, is_account) = (wanted.name.as_str(), wanted.kind == "ServiceAccount");
         if !self.key.namespace.is_empty() && self.key.namespace != wanted.namespace {
             return None;
@@ -48,8 +49,13 @@ impl<'a> Maker<'a> {
             _ if Kind::of(&self.key).is_some_and(Kind::is_batch) && pod["spec"]["serviceAccountName"].is_string() => {
                 Some(0)
             }
-            _ => self.is_hook.then_some(0),
+            _ => (self.is_hook && (is_default_bound || pod["spec"]["serviceAccountName"].is_string())).then_some(0),
         }
+    }
+
+    /// An operator makes Secrets for a resource before it makes that resource's pods.
+    pub fn may_serve_itself(&self) -> bool {
+        Kind::of(&self.key).and_then(Kind::operator).is_some_and(|operator| !operator.has_template)
     }
 
     /// Common companions of a workload, named as it is, that never create anything for it.

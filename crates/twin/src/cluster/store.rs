@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use objects::api::{self, Claim, Labels, Meta, WEBHOOK_CONFIGURATIONS, Webhook, WebhookConfiguration};
+use objects::apply::json::items;
 use objects::change::{Change, Edit, Image, NotChecked, PodDryRun};
 use objects::snapshot::Stored;
 use objects::workload::Kind;
@@ -158,8 +159,10 @@ impl<'a> Store<'a> {
     /// Whether a later step, a hook or an operator may create or fill an object that `user` needs. If so, that is
     /// assumed.
     pub fn may_yet_appear(&self, wanted: &ObjectKey, user: ObjectKey) -> bool {
-        let others = self.makers.iter().filter(|maker| maker.key != user);
-        let likeliest = others.filter_map(|maker| Some((maker.likelihood(wanted)?, maker.key))).max();
+        let others = self.makers.iter().filter(|maker| maker.key != user || maker.may_serve_itself());
+        let is_default_bound =
+            self.written().any(|object| items(&object["subjects"]).iter().any(|subject| subject["name"] == "default"));
+        let likeliest = others.filter_map(|maker| Some((maker.likelihood(wanted, is_default_bound)?, maker.key))).max();
         let maker = match likeliest {
             _ if self.later.contains(wanted) && !self.awaited.contains(&user) => None,
             // What the change prunes or writes itself, only something that names it brings back.

@@ -76,8 +76,8 @@ pub struct Scenario {
     pub example: Vec<Event>,
     /// For the first scenario of a failing group, as far as a budget allows. Each clears at least one failure.
     pub remedies: Vec<Remedy>,
-    /// The guesses that the budget did not reach.
-    pub remedies_untried: usize,
+    /// The guesses that the budget did not reach; `None` if it reached none of the scenario.
+    pub remedies_untried: Option<usize>,
 }
 
 impl Scenario {

@@ -84,7 +84,7 @@ pub fn scenario(case: &Case<'_>, mut outcome: Outcome) -> Scenario {
         at_least_seconds: (!script.is_loss()).then(|| time::at_least(case)),
         example: Vec::new(),
         remedies: Vec::new(),
-        remedies_untried: 0,
+        remedies_untried: None,
     }
 }
 

@@ -56,11 +56,11 @@ impl Trials<'_> {
         let mut sources = Vec::new();
         // A scenario that takes most of the budget to run once cannot be run again for each guess.
         let is_affordable = |tried: &Tried<'_>| {
-            (tried.scenario.fails() || tried.script.is_campaign)
-                && tried.work <= left
+            (tried.script.is_campaign || (tried.scenario.fails() && tried.work <= left))
                 && tried.script.pods_moved(self.twin) <= MOST_PODS
         };
-        for (at, tried) in leaders.iter().enumerate().filter(|(_, tried)| is_affordable(tried)) {
+        for (at, tried) in leaders.iter_mut().enumerate().filter(|(_, tried)| is_affordable(tried)) {
+            tried.scenario.remedies_untried = Some(0);
             sources.extend(self.sources(tried).into_iter().enumerate().map(|(turn, source)| (turn, at, source)));
         }
         sources.sort_by_key(|(turn, at, _)| (turn + at / 4, *at));
@@ -72,7 +72,9 @@ impl Trials<'_> {
         let effort = effort.shown_counting("Trying remedies", left);
         for wave in sources.chunks(WAVE) {
             if left == 0 || effort.is_cancelled() {
-                wave.iter().for_each(|(_, at, _)| leaders[*at].scenario.remedies_untried += 1);
+                for (_, at, _) in wave {
+                    *leaders[*at].scenario.remedies_untried.get_or_insert(0) += 1;
+                }
                 continue;
             }
             let results: Vec<_> = wave

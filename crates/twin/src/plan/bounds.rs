@@ -42,14 +42,17 @@ fn rescale(cluster: &Cluster, change: &Change, step: usize, scaler: &Edit) -> Op
     let (least, most) = bounds(new).filter(|new| scaler.before.as_ref().and_then(bounds) != Some(*new))?;
     let key = scale_target(new);
     Kind::of(&key).filter(|kind| kind.has_replicas() && kind.has_template())?;
-    let live = normal(&cluster.snapshot.get(&key)?.value());
-    let own = change.edits().filter(|edit| edit.key == key).last().cloned();
-    let mut edit = own.unwrap_or_else(|| Edit::new(key, Some(live.clone()), Some(live)));
+    let untouched = || {
+        let live = normal(&cluster.snapshot.get(&key)?.value());
+        Some(Edit::new(key, Some(live.clone()), Some(live)))
+    };
+    let mut edit = change.edits().filter(|edit| edit.key == key).last().cloned().or_else(untouched)?;
+    let replicas = |object: &Value| object["spec"]["replicas"].as_u64().unwrap_or(1);
     let after = edit.after.as_mut()?;
-    let now = after["spec"]["replicas"].as_u64().unwrap_or(1);
+    let (now, had) = (replicas(after), edit.before.as_ref().map_or(0, replicas));
     let wanted = now.min(most).max(least);
-    // An HPA leaves alone what has been scaled to zero.
-    if wanted == now || (now == 0 && scaler.key.qualified_kind() != SCALED_OBJECT) {
+    // An HPA leaves alone what has been scaled to zero. Pods that the change itself takes away go before it acts.
+    if wanted == now || (now == 0 && scaler.key.qualified_kind() != SCALED_OBJECT) || (now < had && now < wanted) {
         return None;
     }
     map_at(after, &["spec"]).insert("replicas".to_owned(), wanted.into());

@@ -71,7 +71,7 @@ fn describes_pods(spec: &Value, depth: usize) -> bool {
     let nested = || spec.as_object().into_iter().flatten().any(|(_, field)| describes_pods(field, depth + 1));
     let has_containers =
         spec["containers"].as_array().is_some_and(|all| all.iter().any(|container| container["image"].is_string()));
-    let is_container = !spec["image"].is_null() && spec["resources"]["requests"].is_object();
+    let is_container = depth == 0 && !spec["image"].is_null() && spec["resources"]["requests"].is_object();
     has_containers || is_container || (depth <= 1 && is_scaled) || (depth < 4 && nested())
 }
 

@@ -21,7 +21,8 @@ pub fn of(cluster: &Cluster, edit: &Edit, workload: &Workload) -> Vec<ObjectKey>
     }
     let mut lost = Vec::new();
     for (_, pod) in cluster.live_pods_of(&edit.key).filter(|_| !patterns.is_empty()) {
-        if !workload.revision(workload.newest()).by_slot.contains_key(&workloads::ordinal(pod.name())) {
+        let slot = workloads::ordinal(pod.name());
+        if !workload.revisions.iter().any(|revision| revision.by_slot.contains_key(&slot)) {
             let names = patterns.iter().map(|pattern| pattern.replace("{pod}", pod.name()));
             lost.extend(names.map(|name| ObjectKey::new("PersistentVolumeClaim", &edit.key.namespace, &name)));
         }

@@ -100,6 +100,7 @@ fn what_an_operator_does_not_simply_roll_is_not_green() {
     cluster.ask_of(&[pg.with("/spec/postgresql/parameters/max_connections", "9")], "plan").says("restart PostgreSQL");
     let unread = pg.with("/spec/envFrom", json!([{"configMapRef": {"name": "absent"}}]));
     cluster.ask_of(&[unread], "plan").exits(1).says("absent");
+    cluster.ask_of(&[pg.with("/spec/envFrom", json!([{"configMapRef": {"name": "pg-app"}}]))], "plan").exits(0);
     let lasting = node_pool(1).with("/spec/storage", json!({"type": "persistent-claim", "size": "1Gi"}));
     let pool = Snapshot::of(three_zones()).and(kafka()).and(node_pool(1));
     pool.ask_of(&[lasting], "plan").exits(1).says("the type of storage cannot change");

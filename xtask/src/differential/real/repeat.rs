@@ -89,7 +89,7 @@ fn run_round(bench: &Bench, cases: &[Value]) -> Result<Vec<Result<Value>>> {
     restore::start_controllers(&bench.cluster, &controllers, CONTROLLERS)?;
     canary::await_controllers(&bench.cluster).or_else(|late| controllers.check().and(Err(late)))?;
     let observed = each(&lanes, |lane, case| {
-        let observed = lane.await_as_recorded(case).and_then(|()| rollout::observe(lane, case));
+        let observed = lane.await_as_recorded(case).and_then(|restored| rollout::observe(lane, &restored));
         lane.clear().context("cannot clear up")?;
         observed
     });
@@ -105,7 +105,8 @@ fn each<T: Send>(lanes: &[(Lane, &Value)], work: impl Fn(&Lane, &Value) -> T + S
 }
 
 impl Lane<'_> {
-    fn await_as_recorded(&self, case: &Value) -> Result<()> {
+    /// Gives the case with the UIDs that its pods have now, by which a run tells those that are removed.
+    fn await_as_recorded(&self, case: &Value) -> Result<Value> {
         let items = array(&case["cluster"]["items"]);
         restore::await_as_it_was(self.cluster, items)?;
         let view = self.settle().context("before the change")?;
@@ -115,6 +116,12 @@ impl Lane<'_> {
         let restored: BTreeSet<_> = view.pods.iter().map(|pod| state(pod)).collect();
         let differing: Vec<_> = restored.symmetric_difference(&recorded).collect();
         ensure!(differing.is_empty(), "the restored pods are not the recorded ones: {differing:?}");
-        Ok(())
+        let mut case = case.clone();
+        for item in case["cluster"]["items"].as_array_mut().into_iter().flatten().filter(|item| item["kind"] == "Pod") {
+            if let Some(pod) = view.pods.iter().find(|pod| name(pod) == name(item)) {
+                item["metadata"]["uid"] = uid(pod).into();
+            }
+        }
+        Ok(case)
     }
 }

@@ -186,6 +186,17 @@ fn proof_search_and_samples_agree_with_a_plain_search() {
 }
 
 #[test]
+fn a_run_in_which_a_pod_preempts_without_end_is_given_up_and_named() {
+    let is_named = |seed| {
+        let case = fixtures::case(seed);
+        let effort = Effort { search: 0, samples: 6_000, proof: 0, ..EFFORT };
+        let plan = examine(Question::new(&case.twin, &case.change, effort), &Supply::default()).plan;
+        plan.not_checked.iter().any(|gap| gap.check.contains("preempts without end"))
+    };
+    assert!([3867, 13158, 13523, 15417].into_iter().all(is_named));
+}
+
+#[test]
 fn they_agree_on_operators_workloads_too() {
     let all = compare_many(250, fixtures::case_with_operators, PLAIN_WORK / 25);
     assert!(all.features.len() == 8 && all.verdicts.len() == 5 && all.with_preemption > 0, "{all:?}");

@@ -5,17 +5,19 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use fastrand::Rng;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effort::Effort;
 use super::timing::{LAST, Time, Timing};
 use crate::choice::Chooser;
-use crate::cluster::{NodeId, WorkloadId};
+use crate::cluster::{NodeId, PodId, WorkloadId};
 use crate::sim::{Actor, Move, PodAt, Run};
 use crate::workloads::{NewPod, Replica};
 
 /// A run that takes more is given up: tens of thousands of replicas that go one at a time.
 const MOST_WORK: u64 = 600_000_000;
+/// A victim's successor can land in the way of the pod that preempted it, again and again. Such a run is given up too.
+const MOST_PREEMPTIONS_BY_ONE: u32 = 50;
 /// In a run of more workloads than this, waits grow longer, and an autoscaler does not wait for every retry.
 const MANY_WORKLOADS: usize = 32;
 /// The scheduler picks its next pod from so many of a workload's.
@@ -51,6 +53,8 @@ pub struct Sampler<'a> {
     agents: Vec<Agent>,
     blocked: Vec<(WorkloadId, Actor)>,
     are_orders_due: bool,
+    preemptions: FxHashMap<PodId, u32>,
+    is_endless: bool,
 }
 
 impl<'a> Sampler<'a> {
@@ -68,6 +72,8 @@ impl<'a> Sampler<'a> {
             queue: BinaryHeap::new(),
             blocked: Vec::new(),
             are_orders_due: false,
+            preemptions: FxHashMap::default(),
+            is_endless: false,
         }
     }
 
@@ -124,7 +130,7 @@ impl<'a> Sampler<'a> {
 
     fn take_turns(&mut self, effort: &Effort<'_>) -> bool {
         while let Some(Reverse((time, turn))) = self.queue.pop() {
-            if self.chooser.work > MOST_WORK || effort.is_cancelled() {
+            if self.chooser.work > MOST_WORK || self.is_endless || effort.is_cancelled() {
                 return false;
             }
             self.chooser.charge(3);
@@ -177,7 +183,22 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    fn count_preemption(&mut self, place: PodAt) {
+        let pod = self.run.pod(place);
+        let times = self.preemptions.entry(pod.id).or_default();
+        *times += 1;
+        if *times > MOST_PREEMPTIONS_BY_ONE {
+            self.is_endless = true;
+            let overlay = self.run.sim.overlay;
+            let check = format!("runs in which a pod of {} preempts without end", overlay.class(pod.class).owner);
+            overlay.store().skip(&check, "its victims' successors keep landing in its way".to_owned());
+        }
+    }
+
     fn take(&mut self, next: Move) {
+        if let Move::Preempt { pod, .. } = next {
+            self.count_preemption(pod);
+        }
         self.run.apply(&next);
         let is_growth = matches!(next, Move::Grow(_));
         let is_binding = matches!(next, Move::Bind { .. }) && !self.run.shortcuts.start_at_once;

@@ -186,7 +186,7 @@ fn proof_search_and_samples_agree_with_a_plain_search() {
 }
 
 #[test]
-fn a_run_in_which_a_pod_preempts_without_end_is_given_up_and_named() {
+fn a_run_in_which_a_pod_preempts_without_end_is_cut_short_and_named() {
     let is_named = |seed| {
         let case = fixtures::case(seed);
         let effort = Effort { search: 0, samples: 6_000, proof: 0, ..EFFORT };
@@ -194,6 +194,9 @@ fn a_run_in_which_a_pod_preempts_without_end_is_given_up_and_named() {
         plan.not_checked.iter().any(|gap| gap.check.contains("preempts without end"))
     };
     assert!([3867, 13158, 13523, 15417].into_iter().all(is_named));
+    for seed in [877, 4695, 5242, 6844, 7864, 8660, 9153, 12029, 12218, 16045, 20984] {
+        assert_eq!(compare(&fixtures::case(seed), PLAIN_WORK).map(|tally| tally.is_some()), Ok(true), "seed {seed}");
+    }
 }
 
 #[test]

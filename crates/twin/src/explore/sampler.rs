@@ -12,11 +12,13 @@ use super::timing::{LAST, Time, Timing};
 use crate::choice::Chooser;
 use crate::cluster::{NodeId, PodId, WorkloadId};
 use crate::sim::{Actor, Move, PodAt, Run};
-use crate::workloads::{NewPod, Replica};
+use crate::workloads::{NewPod, PodState, Replica};
 
 /// A run that takes more is given up: tens of thousands of replicas that go one at a time.
 const MOST_WORK: u64 = 600_000_000;
-/// A victim's successor can land in the way of the pod that preempted it, again and again. Such a run is given up too.
+/// A victim's successor can land in the way of the pod that preempted it, again and again. After so many times the pod
+/// is hurried, and if even that does not end it, the run is given up.
+const PREEMPTIONS_TO_HURRY: u32 = 20;
 const MOST_PREEMPTIONS_BY_ONE: u32 = 50;
 /// In a run of more workloads than this, waits grow longer, and an autoscaler does not wait for every retry.
 const MANY_WORKLOADS: usize = 32;
@@ -183,22 +185,40 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    fn count_preemption(&mut self, place: PodAt) {
-        let pod = self.run.pod(place);
-        let times = self.preemptions.entry(pod.id).or_default();
-        *times += 1;
-        if *times > MOST_PREEMPTIONS_BY_ONE {
-            self.is_endless = true;
+    /// Takes a move of the scheduler's for this pod.
+    fn place(&mut self, place: PodAt, next: Move) {
+        let Replica { id: pod, class, .. } = *self.run.pod(place);
+        let preempts = matches!(next, Move::Preempt { .. });
+        self.take(next);
+        if !preempts {
+            return;
+        }
+        let times = *self.preemptions.entry(pod).and_modify(|times| *times += 1).or_insert(1);
+        self.is_endless |= times > MOST_PREEMPTIONS_BY_ONE;
+        if times >= PREEMPTIONS_TO_HURRY {
             let overlay = self.run.sim.overlay;
-            let check = format!("runs in which a pod of {} preempts without end", overlay.class(pod.class).owner);
+            let check = format!("runs in which a pod of {} preempts without end", overlay.class(class).owner);
             overlay.store().skip(&check, "its victims' successors keep landing in its way".to_owned());
+            self.hurry(place.workload, pod);
+        }
+    }
+
+    /// The order in which its victims stop, and it is tried again, before any other pod is placed.
+    fn hurry(&mut self, workload: WorkloadId, pod: PodId) {
+        for other in self.run.sim.ids() {
+            while let Some(stop) = self.run.offers(Actor::Stopper, other, &mut self.chooser).pop() {
+                self.take(stop);
+            }
+        }
+        let is_it = |own: &Replica| own.id == pod && own.state == PodState::Pending;
+        if let Some(at) = self.run.pods(workload).all().iter().position(is_it)
+            && let Some(next) = self.run.placements(PodAt { workload, at }, &mut self.chooser).pop()
+        {
+            self.take(next);
         }
     }
 
     fn take(&mut self, next: Move) {
-        if let Move::Preempt { pod, .. } = next {
-            self.count_preemption(pod);
-        }
         self.run.apply(&next);
         let is_growth = matches!(next, Move::Grow(_));
         let is_binding = matches!(next, Move::Bind { .. }) && !self.run.shortcuts.start_at_once;
@@ -323,7 +343,7 @@ impl<'a> Sampler<'a> {
             if let Some(next) = offers.pop() {
                 self.agents[id].bound += u32::from(matches!(next, Move::Bind { .. }));
                 self.agents[id].failures[Actor::Scheduler as usize] /= 2;
-                return self.take(next);
+                return self.place(place, next);
             }
             self.agents[id].unplaced.insert(sort);
         }

@@ -105,7 +105,7 @@ fn run_together(mut suites: Vec<(Suite, Vec<String>)>, skips: &Path) -> Result<V
         }
         Ok(failed)
     };
-    let at_once = (thread::available_parallelism()?.get() + 2).min(MOST_SUITES_AT_ONCE);
+    let at_once = (thread::available_parallelism()?.get() + 1).min(MOST_SUITES_AT_ONCE);
     thread::scope(|scope| {
         let workers: Vec<_> = (0..at_once).map(|_| scope.spawn(work)).collect();
         let mut failed = Vec::new();

@@ -144,6 +144,13 @@ impl<'a> Sim<'a> {
         node.is_some_and(|node| self.overlay.nodes().silent[node] || placement.state(node) == NodeState::Lost)
     }
 
+    /// Whether some pod may never finish terminating.
+    pub fn has_stuck_pods(&self) -> bool {
+        let cluster = self.plane.cluster;
+        let mut unsettled = cluster.census.unsettled.iter().filter_map(|id| cluster.pod(*id));
+        cluster.nodes.any_silent || unsettled.any(|pod| cluster.is_overdue(pod))
+    }
+
     pub fn may_preempt(&self, class: ClassId) -> bool {
         self.overlay.class(class).priority > self.lowest_priority && self.scheduler.may_preempt(class)
     }

@@ -158,6 +158,11 @@ pub trait Controller: Debug + Send + Sync {
     /// The most pods that it lets be in one slot, terminating ones aside, unless there are more from the start.
     fn most_in_slot(&self, workload: &Workload) -> u32;
 
+    /// The most pods of one slot that can be ready while it has nothing left to do.
+    fn most_ready_at_a_stop(&self, workload: &Workload) -> u32 {
+        self.most_in_slot(workload)
+    }
+
     /// The present pods that it waits to see gone, if they are outdated or terminating, before it creates this one.
     fn forerunners<'a>(&self, _workload: &'a Workload, _pod: NewPod) -> &'a [Replica] {
         &[]

@@ -308,7 +308,7 @@ impl Count<'_> {
         let (worth, shut) = contest.worth_in_pods(&largest);
         // A pod that shuts a domain is in that domain, and fills no node that is left. One that shuts none leaves a
         // domain that it takes at least one pod to fill.
-        let own = u64::from(competitors.count(self.class) > 0);
+        let own = u64::from(competitors.includes_waiting(self.class));
         if worth > competitors.pods.saturating_sub(own + shut) as f64 {
             return true;
         }
@@ -338,7 +338,7 @@ impl Count<'_> {
             .map(|load| (size_of(&load.size), load.pods as f64))
             .collect();
         self.charge(3 * self.competitors.loads().count());
-        if self.competitors.count(self.class) > 0 {
+        if self.competitors.includes_waiting(self.class) {
             // The pod is one of them, and does not compete with itself.
             near.push((size_of(&Size::of([self.scheduler.class(self.class)])), -1.0));
         }

@@ -16,13 +16,15 @@ use crate::scheduler::{Reach, Scheduler};
 pub struct Lot {
     pub classes: SmallVec<[ClassId; 2]>,
     pub pods: u32,
+    /// Another may wait for a node while all of those have one.
+    pub has_surge: bool,
     /// Where those of them that exist are now. They may stay there, within reach or not.
     pub hosts: Vec<NodeId>,
 }
 
 impl Lot {
     pub fn of(class: ClassId, pods: u32) -> Self {
-        Self { classes: smallvec![class], pods, hosts: Vec::new() }
+        Self { classes: smallvec![class], pods, has_surge: false, hosts: Vec::new() }
     }
 }
 
@@ -135,8 +137,17 @@ impl<'a> Competitors<'a> {
         self
     }
 
+    fn lots_of(&self, class: ClassId) -> impl Iterator<Item = &Lot> {
+        self.by_class.get(&class).into_iter().flatten().map(|lot| &self.lots[*lot])
+    }
+
     pub fn count(&self, class: ClassId) -> u64 {
-        self.by_class.get(&class).into_iter().flatten().map(|lot| u64::from(self.lots[*lot].pods)).sum()
+        self.lots_of(class).map(|lot| u64::from(lot.pods) + u64::from(lot.has_surge)).sum()
+    }
+
+    /// Whether a pod of this class that waits for a node is itself among those that are counted.
+    pub fn includes_waiting(&self, class: ClassId) -> bool {
+        self.count(class) > 0 && !self.lots_of(class).any(|lot| lot.has_surge)
     }
 
     pub fn may_be_preempted(&self, class: ClassId) -> bool {
@@ -160,7 +171,7 @@ impl<'a> Competitors<'a> {
         for lot in found.into_iter().map(|lot| &self.lots[lot]) {
             if within.is_none_or(|nodes| self.may_come_to(lot, nodes)) {
                 pods += u64::from(lot.pods);
-                includes_own |= lot.classes.contains(&own);
+                includes_own |= lot.classes.contains(&own) && !lot.has_surge;
             }
         }
         if self.threat.is_some() {

@@ -152,7 +152,7 @@ impl<'a> Prover<'a> {
         let sim = self.sim;
         let View { placement, competitors, .. } = view;
         // A pod whose victim never finishes terminating waits for ever, where another node would have taken it.
-        let victims_go = competitors.threat.is_some() && !self.has_stuck_pods();
+        let victims_go = competitors.threat.is_some() && !sim.has_stuck_pods();
         pods.iter().all(|&pod| {
             let count = Count {
                 scheduler: sim.scheduler,
@@ -171,12 +171,6 @@ impl<'a> Prover<'a> {
                     && self.has_to_itself(competitors, placement, pod, |mount| mount.one_pod)
             })
         })
-    }
-
-    fn has_stuck_pods(&self) -> bool {
-        let cluster = self.sim.plane.cluster;
-        let mut unsettled = cluster.census.unsettled.iter().filter_map(|id| cluster.pod(*id));
-        cluster.nodes.any_silent || unsettled.any(|pod| cluster.is_overdue(pod))
     }
 
     /// Takes away the pods that cannot be there while this one waits.

@@ -41,7 +41,8 @@ impl<'a> View<'a> {
     }
 
     /// A state in which a run stops. Nothing is terminating then but what never ends, so each workload holds only as
-    /// many pods as its controller lets it have at once, and one that is known to complete holds no old pod at all.
+    /// many pods as its controller lets it have at once, and one that is known to complete holds no old pod at all. A
+    /// surge pod that had found a node would have let its rollout go on, so it takes no room either.
     /// Pods below the priority `threat` may have been preempted, and their successors may be anywhere.
     pub fn at_a_stop(sim: &'a Sim<'a>, threat: Option<i32>, completes: impl Fn(WorkloadId) -> bool) -> Self {
         let mut builder = Builder::new(sim);
@@ -123,7 +124,7 @@ impl<'a> Builder<'a> {
         changing.extend(leaving.map(|pod| pod.slot).chain([Slot::Any]));
         let mut lots: BTreeMap<Slot, Lot> = changing
             .into_iter()
-            .map(|slot| (slot, Lot { classes: Default::default(), pods: 0, hosts: Vec::new() }))
+            .map(|slot| (slot, Lot { classes: Default::default(), pods: 0, has_surge: false, hosts: Vec::new() }))
             .collect();
 
         for pod in workload.pods.all().iter().filter(|pod| pod.state != PodState::Stuck) {
@@ -139,6 +140,7 @@ impl<'a> Builder<'a> {
             }
         }
         self.give_back(workload, |pod| lots.contains_key(&pod.slot));
+        let most_bound = self.most_bound(workload);
         for mut lot in lots.into_values().filter(|lot| !lot.classes.is_empty()) {
             lot.classes.sort_unstable();
             lot.classes.dedup();
@@ -147,8 +149,24 @@ impl<'a> Builder<'a> {
                 lot.pods = lot.pods.min(workload.desired);
             }
             self.book_largest(&lot);
+            if let Some(bound) = most_bound.filter(|bound| *bound < lot.pods) {
+                (lot.pods, lot.has_surge) = (bound, true);
+            }
             self.lots.push(lot);
         }
+    }
+
+    /// The most pods of one slot that hold room at a stop, if each that does is then ready. A pod that has preempted
+    /// holds room too, but at a stop it waits only for a victim that never goes.
+    fn most_bound(&self, workload: &Workload) -> Option<u32> {
+        let is_plain = |pod: &Replica| pod.state != PodState::Failing && pod.nominated_node().is_none();
+        let gets_ready = !self.sim.has_stuck_pods()
+            && workload.revisions.iter().all(|revision| revision.start == Start::Serves)
+            && workload.pods.all().iter().all(is_plain)
+            && workload.classes().all(|class| self.sim.overlay.claims(class).is_empty());
+        // Until its step, it keeps the pods that it has.
+        let before = if workload.applied_by.is_some() { workload.pods.all().len() as u32 } else { 0 };
+        gets_ready.then(|| workload.controller.most_ready_at_a_stop(workload).max(before))
     }
 
     /// Charges each line of a quota what the dearest of a lot's classes takes from it.

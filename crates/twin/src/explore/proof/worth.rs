@@ -73,7 +73,7 @@ impl Contest<'_> {
     /// Whether some prices show that a node stays open, and how many sets of prices were tried. `competitors` has
     /// each size with how many pods are of it.
     pub fn stays_open(&self, competitors: &[(Vector, f64)], mut prices: Vector) -> (bool, usize) {
-        const MOST_TRIES: usize = 60;
+        const MOST_TRIES: usize = 90;
         let is_enough_of = |at: usize| {
             let taken = competitors.iter().map(|(size, pods)| size[at] * pods).sum::<f64>();
             self.slacks.iter().map(|slacks| slacks[at]).sum::<f64>() > taken
@@ -89,16 +89,20 @@ impl Contest<'_> {
             self.worth_at(prices) - cost * MARGIN - (MARGIN - 1.0)
         };
         // The surplus is concave in the prices, so a climb that halves its stride gets near the top. Only their ratios
-        // matter, so the first stays as it is.
+        // matter, so the first stays as it is, and in its stead all the others move together.
         let mut best = surplus(&prices);
         let mut stride = 2f64;
         let mut tries = 1;
-        while best <= 0.0 && tries < MOST_TRIES && stride > 1.04 {
+        let each = (1..prices.len()).map(|at| at..at + 1);
+        let directions: Vec<_> = each.chain((prices.len() > 2).then_some(1..prices.len())).collect();
+        while best <= 0.0 && tries < MOST_TRIES && stride > 1.02 {
             let before = best;
-            for at in 1..prices.len() {
+            for moving in &directions {
                 for factor in [stride, 1.0 / stride] {
                     let mut other = prices.clone();
-                    other[at] *= factor;
+                    for price in &mut other[moving.clone()] {
+                        *price *= factor;
+                    }
                     let found = surplus(&other);
                     tries += 1;
                     if found > best {

@@ -167,6 +167,11 @@ impl Controller for Deployment {
         ReplicaSets.most_in_slot(workload).max(workload.desired.saturating_add(surge))
     }
 
+    /// With one more than its replicas ready, it would scale a ReplicaSet down.
+    fn most_ready_at_a_stop(&self, workload: &Workload) -> u32 {
+        if self.is_paused { self.most_in_slot(workload) } else { workload.desired }
+    }
+
     fn forerunners<'a>(&self, workload: &'a Workload, pod: NewPod) -> &'a [Replica] {
         let starts_empty = workload.pods.sizes[usize::from(self.newest)] == 0;
         let waits = self.recreates && !self.is_paused && pod.revision == self.newest && starts_empty;

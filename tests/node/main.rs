@@ -42,7 +42,7 @@ impl App {
     fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", tools::path_with(&[&self.helm, &self.node.kubectl_path()]));
-        command.env("KUBECONFIG", self.node.kubeconfig()).env("HOME", &self.folder).env("GOGC", tools::LAZY_GOGC);
+        command.env("KUBECONFIG", self.node.kubeconfig()).env("HOME", &self.folder).envs(tools::frugal_environment());
         command.current_dir(&self.folder).args(line.split_whitespace()).args(["-n", &self.namespace]);
         command
     }

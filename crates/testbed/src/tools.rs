@@ -21,8 +21,6 @@ use anyhow::{Context, Result, bail, ensure};
 pub const KUBERNETES: &str = "1.34.3";
 pub const SKIPS_VARIABLE: &str = "PLIMSOLL_SKIPS";
 pub const MANIFESTS_VARIABLE: &str = "PLIMSOLL_MANIFESTS";
-/// A value for `GOGC` at which helm and the control plane take more memory and less of the processor.
-pub const LAZY_GOGC: &str = "300";
 const INSTALL_DEADLINE: Duration = Duration::from_secs(900);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +114,13 @@ pub fn or_skip<T>(found: Result<T>) -> Option<T> {
         file.and_then(|mut file| file.write_all(line.as_bytes())).expect("cannot record a test as left out");
     }
     None
+}
+
+/// Variables that spare the processor when many programs run at once. Go's collect less garbage and keep fewer idle
+/// threads spinning, and a plimsoll that lives for a moment has no huge pages cleared for it.
+pub fn frugal_environment() -> [(&'static str, String); 3] {
+    let half_the_cores = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    [("GOGC", "300".to_owned()), ("GOMAXPROCS", half_the_cores.to_string()), ("MIMALLOC_ALLOW_THP", "0".to_owned())]
 }
 
 pub fn is_ci() -> bool {

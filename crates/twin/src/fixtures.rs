@@ -340,13 +340,3 @@ fn drawn(seed: u64, has_operators: bool) -> Case {
     let change = lower(&twin.cluster, &change).change.into_owned();
     Case { twin, change, features: drawer.features, objects }
 }
-
-#[test]
-fn placed_copies_keep_to_their_own_rules() {
-    let twin = case(1).twin;
-    let apart = json!({"podAntiAffinity": {REQUIRED: [{"topologyKey": HOSTNAME_LABEL, "labelSelector": {"matchLabels": {"app": "probe"}}}]}});
-    let pod = json!({"metadata": {"name": "probe", "labels": {"app": "probe"}}, "spec": {"containers": [{"name": "main"}], "affinity": apart}});
-    let mut nodes = crate::fit::place_copies(&twin, &pod, 10);
-    nodes.sort();
-    assert_eq!(nodes, twin.snapshot().nodes.iter().map(|node| node.name()).collect::<Vec<_>>());
-}

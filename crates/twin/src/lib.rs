@@ -10,13 +10,13 @@ pub mod drill;
 mod explain;
 mod explore;
 pub mod fit;
-#[cfg(test)]
-mod fixtures;
+#[cfg(feature = "oracle")]
+pub mod fixtures;
 mod kubelet;
 mod lowering;
 mod node_shape;
-#[cfg(test)]
-mod oracle;
+#[cfg(feature = "oracle")]
+pub mod oracle;
 pub mod plan;
 mod progress;
 mod refusal;

@@ -9,22 +9,22 @@ use crate::autoscale::Supply;
 use crate::cluster::WorkloadId;
 use crate::explore::proof::{Fate, prove};
 use crate::explore::{self, Effort, Findings, Survey};
-use crate::fixtures::{self, Case, Feature};
+use crate::fixtures::{Case, Feature};
 use crate::plan::examine::examine;
 use crate::plan::setting::{Question, Setting};
 use crate::plan::{Plan, Verdict, WorkloadPlan};
 
 /// A case that the plain search does not finish in this much work is no small case.
-const PLAIN_WORK: u64 = 1_500_000;
+pub const PLAIN_WORK: u64 = 1_500_000;
 const EFFORT: Effort<'static> = Effort { search: 8 * PLAIN_WORK, samples: 30_000, is_parallel: false, ..Effort::FULL };
 
 #[derive(Debug, Default)]
-struct Tally {
+pub struct Tally {
     compared: usize,
-    features: BTreeMap<Feature, usize>,
+    pub features: BTreeMap<Feature, usize>,
     /// Of workloads.
-    verdicts: BTreeMap<(Verdict, Evidence), usize>,
-    with_preemption: usize,
+    pub verdicts: BTreeMap<(Verdict, Evidence), usize>,
+    pub with_preemption: usize,
     /// Stalls that the samples alone did not find.
     missed: usize,
 }
@@ -82,7 +82,7 @@ fn row_of<'a>(plan: &'a Plan, setting: &Setting<'_>, id: WorkloadId) -> &'a Work
 }
 
 /// `Ok(None)` for a case that is too large.
-fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
+pub fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
     let question = Question::new(&case.twin, &case.change, EFFORT);
     let supply = Supply::default();
     let setting = Setting::new(question);
@@ -130,8 +130,8 @@ fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
     Ok(Some(tally))
 }
 
-/// Takes seeds in order until `wanted` cases are compared.
-fn compare_many(wanted: usize, case: fn(u64) -> Case, plain_work: u64) -> Tally {
+/// Takes seeds in order until `wanted` cases are compared. Panics if any disagrees.
+pub fn compare_many(wanted: usize, case: fn(u64) -> Case, plain_work: u64) -> Tally {
     let mut all = Tally::default();
     let mut faults = Vec::new();
     let mut next = 0;
@@ -155,17 +155,6 @@ fn compare_many(wanted: usize, case: fn(u64) -> Case, plain_work: u64) -> Tally 
     all
 }
 
-fn agree_on(wanted: usize) {
-    let all = compare_many(wanted, fixtures::case, PLAIN_WORK);
-    // Agreement on dull cases would show nothing.
-    let is_common = |count: &usize| *count >= wanted / 50;
-    assert!(
-        all.features.len() == 8 && all.features.values().all(is_common) && is_common(&all.with_preemption),
-        "{all:?}"
-    );
-    assert!(all.verdicts.len() == 5 && all.verdicts.values().all(is_common), "{all:?}");
-}
-
 impl Tally {
     fn add(&mut self, other: Self) {
         self.compared += other.compared;
@@ -180,33 +169,8 @@ impl Tally {
     }
 }
 
-#[test]
-fn proof_search_and_samples_agree_with_a_plain_search() {
-    agree_on(500);
-}
-
-#[test]
-fn a_run_in_which_a_pod_preempts_without_end_is_cut_short_and_named() {
-    let is_named = |seed| {
-        let case = fixtures::case(seed);
-        let effort = Effort { search: 0, samples: 6_000, proof: 0, ..EFFORT };
-        let plan = examine(Question::new(&case.twin, &case.change, effort), &Supply::default()).plan;
-        plan.not_checked.iter().any(|gap| gap.check.contains("preempts without end"))
-    };
-    assert!([3867, 13158, 13523, 15417].into_iter().all(is_named));
-    for seed in [877, 4695, 5242, 6844, 7864, 8660, 9153, 12029, 12218, 16045, 20984] {
-        assert_eq!(compare(&fixtures::case(seed), PLAIN_WORK).map(|tally| tally.is_some()), Ok(true), "seed {seed}");
-    }
-}
-
-#[test]
-fn they_agree_on_operators_workloads_too() {
-    let all = compare_many(250, fixtures::case_with_operators, PLAIN_WORK / 25);
-    assert!(all.features.len() == 8 && all.verdicts.len() == 5 && all.with_preemption > 0, "{all:?}");
-}
-
-#[test]
-#[ignore = "a soak"]
-fn proof_search_and_samples_agree_with_a_plain_search_on_20_000_cases() {
-    agree_on(20_000);
+/// From a few samples, with no proof and no search.
+pub fn sampled_plan(case: &Case) -> Plan {
+    let effort = Effort { search: 0, samples: 6_000, proof: 0, ..EFFORT };
+    examine(Question::new(&case.twin, &case.change, effort), &Supply::default()).plan
 }

@@ -84,7 +84,7 @@ impl Suite {
         let mut command = Command::new("nice");
         command.args(["-n", if self.goes_by_the_clock() { "0" } else { YIELDING_NICENESS }]);
         command.arg(&self.program).args(["--include-ignored", "--exact"]).args(tests);
-        command.current_dir(&self.folder).env(tools::SKIPS_VARIABLE, skips).env("GOGC", tools::LAZY_GOGC);
+        command.current_dir(&self.folder).env(tools::SKIPS_VARIABLE, skips).envs(tools::frugal_environment());
         if env::var_os("RUST_TEST_THREADS").is_none() {
             let threads = (thread::available_parallelism()?.get() * THREADS_A_CORE).min(MOST_THREADS);
             command.env("RUST_TEST_THREADS", threads.to_string());

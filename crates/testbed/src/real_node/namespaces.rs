@@ -70,7 +70,7 @@ impl Namespaces {
         command.args(["--net", "--mount", "--uts", "--ipc"]).arg(program).args(arguments);
         // The machine's proxies and its service manager are out of reach.
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        self.processes.spawn(&name, command.env("GOGC", crate::tools::LAZY_GOGC))
+        self.processes.spawn(&name, command.envs(crate::tools::frugal_environment()))
     }
 
     /// Whether a file is there, as seen from the inside.

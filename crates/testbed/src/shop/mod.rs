@@ -70,7 +70,7 @@ impl<'a> Shop<'a> {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", tools::path_with(&[&self.folder.join("helm")]));
         command.env("KUBECONFIG", &self.kubeconfig).env("HOME", &self.folder).env("TMPDIR", &self.folder);
-        command.env("GOGC", tools::LAZY_GOGC).current_dir(&self.folder);
+        command.envs(tools::frugal_environment()).current_dir(&self.folder);
         command
     }
 
@@ -104,9 +104,9 @@ impl<'a> Shop<'a> {
         Running::start(&mut command, &self.folder)
     }
 
-    /// Installs with helm alone, and waits for every pod.
+    /// Installs with helm alone, and waits for every pod. Reading the server's schemas would double helm's time.
     pub fn install(&self, flags: &str) -> Result<()> {
-        self.start_helm(&format!("install shop CHART {flags}"))?.finish()?.exits(0)?;
+        self.start_helm(&format!("install shop CHART --disable-openapi-validation {flags}"))?.finish()?.exits(0)?;
         self.cluster.wait("the first pods", || {
             let workloads = [self.list("apis/apps/v1", "deployments")?, self.list("apis/apps/v1", "statefulsets")?];
             Ok(workloads.iter().flatten().all(|one| one["status"]["availableReplicas"] == one["spec"]["replicas"]))

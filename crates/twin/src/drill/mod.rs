@@ -8,6 +8,8 @@ mod edits;
 mod gate;
 mod impact;
 mod lifecycle;
+#[cfg(feature = "oracle")]
+pub mod oracle;
 mod rank;
 mod remedies;
 mod request;
@@ -16,11 +18,8 @@ mod scenarios;
 mod script;
 mod shown;
 mod simulate;
-
 mod start;
 mod stranded;
-#[cfg(test)]
-mod tests;
 mod time;
 mod webhooks;
 

@@ -94,7 +94,7 @@ pub fn explore<'a>(sim: &'a Sim<'a>, proof: &Proof, effort: Effort<'a>, aim: Aim
 }
 
 /// Every order, with no proof and no shortcut. `None` when that takes more work than is allowed.
-#[cfg(test)]
+#[cfg(feature = "oracle")]
 pub fn plain_search<'a>(sim: &'a Sim<'a>, allowance: u64) -> Option<(Survey, Findings)> {
     let survey = Survey::new(sim, false, true);
     let mut findings = Findings::new(sim, &survey);

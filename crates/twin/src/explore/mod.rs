@@ -23,7 +23,7 @@ mod victims;
 
 pub use effort::Effort;
 pub use endings::endings;
-#[cfg(test)]
+#[cfg(feature = "oracle")]
 pub use explorer::plain_search;
 pub use explorer::{Aim, explore};
 pub use findings::{Findings, WorkloadFindings};

@@ -8,7 +8,7 @@ mod worth;
 
 pub use capacity::{Appraisals, Count, Room, has_chancy_disks};
 pub use competitors::{Competitors, Lot};
-#[cfg(test)]
+#[cfg(feature = "oracle")]
 pub use verdicts::Fate;
 pub use verdicts::{Proof, prove};
 pub use views::is_within_quota;

@@ -1,18 +1,15 @@
 //! Counting, and a search with its shortcuts, must give what a plain search does.
 
-use std::sync::atomic::Ordering;
-
 use objects::change::Change;
 use rayon::prelude::*;
 
 use super::case::{Case, Outcome};
 use super::start::Start;
-use super::{Options, Request, count, drill, script, simulate};
+use super::{Options, Request, count, script, simulate};
 use crate::answer::Evidence;
 use crate::explore::Effort;
 use crate::fixtures;
 use crate::plan::setting::Question;
-use crate::progress::Progress;
 use crate::sim::Shortcuts;
 
 /// How many scenarios were settled in each way, and how many workloads ended short.
@@ -66,7 +63,8 @@ fn compare(seed: u64) -> Tally {
     tally
 }
 
-fn agree_on(seeds: u64) {
+/// How many scenarios were counted and searched, and how many workloads ended short. Panics if any disagrees.
+pub fn compare_many(seeds: u64) -> [u64; 3] {
     let all: Vec<_> = (0..seeds).into_par_iter().map(compare).collect();
     let faults: Vec<_> = all.iter().flat_map(|tally| &tally.faults).map(String::as_str).collect();
     if let Some(seed) = all.iter().position(|tally| !tally.faults.is_empty()) {
@@ -74,30 +72,5 @@ fn agree_on(seeds: u64) {
         panic!("{}\nseed {seed} has:\n{}", faults.join("\n"), objects.join("\n"));
     }
     let sum = |part: fn(&Tally) -> u64| all.iter().map(part).sum::<u64>();
-    let counts = [sum(|tally| tally.counted), sum(|tally| tally.searched), sum(|tally| tally.short)];
-    assert!(counts.iter().all(|count| *count > seeds / 2), "counted, searched, short: {counts:?}");
-}
-
-#[test]
-fn counting_and_the_search_agree_with_a_plain_search() {
-    agree_on(300);
-}
-
-#[test]
-#[ignore = "a soak"]
-fn counting_and_the_search_agree_with_a_plain_search_on_5_000_clusters() {
-    agree_on(5_000);
-}
-
-#[test]
-fn a_cancelled_drill_counts_what_it_left_out() {
-    let twin = fixtures::case(1).twin;
-    let progress = Progress::default();
-    let ask = || drill(&twin, &Change::default(), &Request::Everything, &Options::default(), &progress).unwrap();
-    let whole = ask();
-    assert!(!whole.is_interrupted && whole.untried == 0 && !whole.scenarios.is_empty());
-    progress.cancellation().store(true, Ordering::Relaxed);
-    let cut = ask();
-    assert!(cut.is_interrupted && cut.untried > 0);
-    assert_eq!(cut.scenarios.len() + cut.untried, whole.scenarios.len());
+    [sum(|tally| tally.counted), sum(|tally| tally.searched), sum(|tally| tally.short)]
 }

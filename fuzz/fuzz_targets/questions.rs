@@ -101,7 +101,7 @@ libfuzzer_sys::fuzz_target!(|damaged: Damaged| {
         let change = apply::kubectl(&documents, &snapshot, "default");
         let plan = plan::plan(&twin, &change, &plan::Options::default());
         report::plan::Report::new(&plan, &change, &snapshot.header).outline().text();
-        let _ = fit::of_change(&twin, &change);
+        let _ = fit::of_change(&twin, &change, &Default::default());
         let _ = drill_after(&change);
     }
     if let Ok(drill) = drill_after(&Default::default()) {

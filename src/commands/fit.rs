@@ -56,15 +56,18 @@ pub fn run(Args { output, change, cluster, twin }: Args) -> anyhow::Result<Exit>
 /// With what else stops its pods, as `status` has it.
 fn of_live(word: &str, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow::Result<(Vec<PodFit>, Vec<Problem>)> {
     let (kind, name) = word.split_once('/').with_context(|| format!("expected KIND/NAME, such as pod/{word}"))?;
-    let kind = known_kind(kind)?;
     let config = cluster.config()?;
     let cluster = cluster.open()?;
-    let key = kind.key(cluster.default_namespace(), name);
+    let namespace = cluster.default_namespace();
+    let key = match config.resource_spelt(kind, namespace, name) {
+        Some(declared) => declared,
+        None => known_kind(kind)?.key(namespace, name),
+    };
     let snapshot = cluster.load_for_incidents(&Scope::One(key))?.into();
     let pods = output::spin("Trying each node", || {
         let twin = simulation.twin(&snapshot)?;
         let pods = fit::of_live(&twin, &key).map_err(anyhow::Error::msg)?;
-        let is_it = |pod: &&Pod| kind.is_bare_pod() && pod.name() == name;
+        let is_it = |pod: &&Pod| Kind::of(&key).is_some_and(Kind::is_bare_pod) && pod.name() == name;
         let is_serving = twin.snapshot().pods_in(&key.namespace).iter().find(is_it).is_some_and(Pod::is_serving);
         let mut stuck = if is_serving { Vec::new() } else { stuck::problems(&twin, &config, key) };
         stuck.retain(|problem| problem.cause != Cause::Unschedulable);
@@ -76,10 +79,11 @@ fn of_live(word: &str, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow
 
 fn of_change(change: &ChangeArgs, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow::Result<Vec<PodFit>> {
     ensure!(change.is_given(), "name the pod to fit: KIND/NAME, -f PATH, -k DIR, or RELEASE CHART");
+    let config = cluster.config()?;
     let Loaded { snapshot, change, .. } = change.load(cluster, Wanted::twin())?;
     super::ensure_accepted(&change)?;
     let pods = output::spin("Trying each node", || {
-        fit::of_change(&simulation.twin(&snapshot)?, &change).map_err(anyhow::Error::msg)
+        fit::of_change(&simulation.twin(&snapshot)?, &change, &config).map_err(anyhow::Error::msg)
     })?;
     discard(snapshot);
     ensure!(!pods.is_empty(), "the manifests hold no pod and no workload");
@@ -90,6 +94,6 @@ fn known_kind(word: &str) -> anyhow::Result<Kind> {
     let has_pods = |kind: &Kind| !kind.is_scheduled() && *kind != Kind::Kafka;
     Kind::spelt(word).filter(has_pods).with_context(|| {
         let kinds: Vec<_> = Kind::ALL.into_iter().filter(has_pods).map(|kind| kind.name().to_lowercase()).collect();
-        format!("cannot fit a {word:?}; the kinds are {}", kinds.join(", "))
+        format!("cannot fit a {word:?}; the kinds are {}, and those that a [[kind]] declares", kinds.join(", "))
     })
 }

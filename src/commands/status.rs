@@ -72,11 +72,11 @@ fn of_workloads(args: &Args) -> anyhow::Result<Exit> {
     let namespace = cluster.default_namespace();
     let scope = match args.target.as_deref().and_then(|target| target.split_once('/')) {
         Some((word, name)) => {
-            let kind = Kind::spelt(word).filter(|kind| !kind.is_scheduled());
-            let kind = kind.with_context(|| {
+            let known = Kind::spelt(word).filter(|kind| !kind.is_scheduled()).map(|kind| kind.key(namespace, name));
+            let key = options.config.resource_spelt(word, namespace, name).or(known);
+            Scope::One(key.with_context(|| {
                 format!("{word:?} is no kind of workload that has pods; name one of its pods, as pod/NAME")
-            })?;
-            Scope::One(kind.key(namespace, name))
+            })?)
         }
         None if args.all_namespaces => Scope::Everything,
         None => Scope::Namespace(objects::name(namespace)),

@@ -35,8 +35,8 @@ pub struct Change {
     pub followed: BTreeSet<ObjectKey>,
     /// Operators' resources that are simulated as `[[kind]]` describes them.
     pub declared: BTreeMap<ObjectKey, KindSettings>,
-    /// Those that have pods by their `[[kind]]`, which does not describe this change.
-    pub undescribed: BTreeSet<ObjectKey>,
+    /// Those that have pods by their `[[kind]]`, which does not describe this change, each with why.
+    pub undescribed: BTreeMap<ObjectKey, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use objects::api::PodName;
 use objects::change::{Change, Edit};
+use objects::config::{Config, KindSettings};
 use objects::source::Source;
 use objects::workload::Kind;
 use objects::{Name, ObjectKey};
@@ -13,10 +14,11 @@ use crate::choice::Chooser;
 use crate::cluster::{ClassId, NodeId, Overlay, Placement, PodId, Resident, Store};
 use crate::explain;
 use crate::lowering;
+use crate::plan::knock_on::KnockOn;
 use crate::scheduler::{Applicant, volume_binding};
 use crate::sim::ControlPlane;
 use crate::twin::Twin;
-use crate::workloads::{self, Allowance, Order, PodState, live};
+use crate::workloads::{self, Allowance, NewPod, Order, PodState, live};
 
 #[derive(Debug, Clone)]
 pub struct PodFit {
@@ -64,24 +66,33 @@ struct Candidate<'a> {
 }
 
 /// One new pod of each workload of the change.
-pub fn of_change(twin: &Twin, change: &Change) -> Result<Vec<PodFit>, String> {
-    let lowered = lowering::lower(&twin.cluster, change);
+pub fn of_change(twin: &Twin, change: &Change, config: &Config) -> Result<Vec<PodFit>, String> {
+    let whole = KnockOn::of_declared_kinds(&twin.cluster, change, config);
+    let lowered = lowering::lower(&twin.cluster, &whole.change);
     if let Some((_, edit, why)) = lowered.unknown.first() {
         return Err(format!("{}: cannot tell {why}", edit.key));
     }
     let change = &*lowered.change;
     let mut overlay = Overlay::new(Store::new(&twin.cluster, change.edits()));
     let mut candidates = Vec::new();
+    let mut unchanged = Vec::new();
     for Edit { key, before, after, source, .. } in change.edits() {
-        if let (Some(after), Some(_)) = (after, Kind::of(key).filter(|kind| !kind.delegates())) {
+        let Some(after) = after else { continue };
+        if Kind::of(key).is_some_and(|kind| !kind.delegates()) {
             candidates.push(next_pod(&mut overlay, *key, before.as_ref(), after, source)?);
+        } else if let Some(kind) = change.declared.get(key) {
+            candidates.extend(next_declared_pod(&mut overlay, Order::new(*key, before.as_ref(), after), kind, source)?);
+        } else if let Some(reason) = change.undescribed.get(key) {
+            return Err(format!("{key}: cannot tell its pods: {reason}"));
+        } else if config.kind_of(key).is_some() && !change.followed.contains(key) {
+            unchanged.extend(of_live(twin, key).unwrap_or_default());
         }
     }
-    if candidates.is_empty() {
+    if candidates.is_empty() && unchanged.is_empty() {
         let refused = change.rejections.first().map(|rejection| rejection.message.clone());
         return Err(refused.unwrap_or_else(|| "the manifests hold no pod and no workload".to_owned()));
     }
-    Ok(judge_all(twin, &overlay, &candidates))
+    Ok([judge_all(twin, &overlay, &candidates), unchanged].concat())
 }
 
 /// A live pod; or a workload's pending pods, one of each sort; or, if it has none, its next pod.
@@ -95,6 +106,10 @@ pub fn of_live(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
         if !fits.is_empty() {
             return Ok(fits.concat());
         }
+    }
+    let owned = if Kind::of(key).is_none() { cluster.owned_workloads(key) } else { Vec::new() };
+    if !owned.is_empty() {
+        return Ok(owned.iter().map(|owned| of_live(twin, owned)).collect::<Result<Vec<_>, _>>()?.concat());
     }
     let is_pending = |id: &PodId| live::lone_replica(cluster, *id).is_some_and(|pod| pod.state == PodState::Pending);
     let mut ids: Vec<_> = if Kind::of(key).is_some_and(Kind::is_bare_pod) {
@@ -159,6 +174,35 @@ fn next_pod<'a>(
     let live = overlay.cluster.live_pods_of(&key).find(|(_, pod)| pod.name() == name).map(|(id, _)| id);
     let refusal = workload.revision(workload.newest()).refusal.as_ref().map(|refusal| refusal.message.clone());
     Ok(Candidate { workload: key, name: name.as_str().into(), class, target: None, live, refusal, source })
+}
+
+/// `None` for a resource that wants no pods.
+fn next_declared_pod<'a>(
+    overlay: &mut Overlay<'_>,
+    order: Order<'_>,
+    kind: &KindSettings,
+    source: &'a Source,
+) -> Result<Option<Candidate<'a>>, String> {
+    let key = order.key;
+    let built = workloads::build_declared(overlay, order, kind, &mut Allowance::default());
+    let workload = built.map_err(|why| format!("{key}: cannot tell {why}"))?.workload;
+    let newest = workload.newest();
+    let coming = workload.arrivals(overlay).into_iter().map(|(pod, _)| pod);
+    let possible = workload.creations().unwrap_or_default();
+    // A pod that is added has no place to take over, so it is the harder one to fit.
+    let forerunner = |pod: &NewPod| workload.controller.forerunners(&workload, *pod).first().map(|old| old.id);
+    let Some(pod) = coming.chain(possible).filter(|pod| pod.revision == newest).min_by_key(forerunner) else {
+        return Ok(None);
+    };
+    Ok(Some(Candidate {
+        workload: key,
+        name: key.name.as_str().into(),
+        class: pod.class,
+        target: None,
+        live: forerunner(&pod),
+        refusal: workload.revision(newest).refusal.as_ref().map(|refusal| refusal.message.clone()),
+        source,
+    }))
 }
 
 fn judge_all(twin: &Twin, overlay: &Overlay<'_>, candidates: &[Candidate<'_>]) -> Vec<PodFit> {

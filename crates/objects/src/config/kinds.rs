@@ -191,6 +191,18 @@ impl KindSettings {
 }
 
 impl Config {
+    /// The resource of a kind with pods that `word` spells as kubectl would take it, with or without its group.
+    pub fn resource_spelt(&self, word: &str, namespace: &str, name: &str) -> Option<ObjectKey> {
+        let word = word.to_lowercase();
+        let (word, group) = word.split_once('.').unwrap_or((&word, ""));
+        let is_meant = |key: &ObjectKey| {
+            matches!(word.strip_prefix(&key.kind.to_lowercase()), Some("" | "s" | "es"))
+                && (group.is_empty() || group.ends_with(key.group.as_str()))
+        };
+        let with_pods = self.kinds.iter().filter(|kind| kind.has_pods);
+        with_pods.map(|kind| ObjectKey::new(&kind.name, namespace, name)).find(is_meant)
+    }
+
     /// The last table for the object's kind.
     pub fn kind_of(&self, key: &ObjectKey) -> Option<&KindSettings> {
         self.kinds.iter().rfind(|kind| key.qualified_kind() == kind.name.as_str())

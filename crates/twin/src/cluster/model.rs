@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use objects::api::{PersistentVolume, Pod, Webhook};
-use objects::workload::Health;
+use objects::api::{OwnerReference, PersistentVolume, Pod, Webhook};
+use objects::workload::{Health, Kind};
 use objects::{ObjectKey, Snapshot};
 
 use objects::Name;
@@ -87,6 +87,14 @@ impl Cluster {
     /// A workload's unfinished pods.
     pub fn pods_of(&self, workload: &ObjectKey) -> &[PodId] {
         self.census.by_owner.get(workload).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those that an operator has made for a resource.
+    pub fn owned_workloads(&self, owner: &ObjectKey) -> Vec<ObjectKey> {
+        let kinds = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet].into_iter();
+        let all = kinds.flat_map(|kind| self.snapshot.all_in(kind.qualified(), &owner.namespace));
+        let is_owner = |held: OwnerReference| held.key(owner.namespace) == *owner;
+        all.filter(|stored| stored.metadata.controller.is_some_and(is_owner)).map(|stored| stored.key()).collect()
     }
 
     pub fn live_pods_of(&self, workload: &ObjectKey) -> impl Iterator<Item = (PodId, &Pod)> + Clone + use<'_> {

@@ -13,7 +13,7 @@ pub fn judge(cluster: &Cluster, change: &Change, edit: &Edit) -> Option<Workload
     let object = edit.after.as_ref().or(edit.before.as_ref()).filter(|_| is_custom(&edit.key))?;
     let is_app = APP_KINDS.contains(&edit.key.qualified_kind().as_str());
     let has_pods = || {
-        change.undescribed.contains(&edit.key)
+        change.undescribed.contains_key(&edit.key)
             || (!has_no_pods(&edit.key) && describes_pods(&object["spec"], 0))
             || kind_owns_pods(cluster, edit)
     };

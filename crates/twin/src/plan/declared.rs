@@ -1,12 +1,11 @@
 //! Operators' resources that `[[kind]]` describes. Where one owns a workload, what it says is written to that, whose
 //! template and strategy give the rest.
 
+use objects::FieldPath;
 use objects::apply::json::{entries, items, map_at};
 use objects::apply::normal;
 use objects::change::{Change, Edit, NotChecked};
 use objects::config::{Config, KindSettings};
-use objects::workload::Kind;
-use objects::{FieldPath, ObjectKey};
 use serde_json::{Value, json};
 
 use super::custom;
@@ -22,7 +21,7 @@ pub fn lower(cluster: &Cluster, change: &mut Change, config: &Config) -> Vec<Wri
             let edit = &change.steps[step].edits[at];
             let Some(kind) = config.kind_of(&edit.key) else { continue };
             let edit = custom::as_last_released(change, edit).unwrap_or_else(|| edit.clone());
-            let (key, owned) = (edit.key, owned_workloads(cluster, &edit.key));
+            let (key, owned) = (edit.key, cluster.owned_workloads(&edit.key));
             if !kind.has_pods {
                 change.followed.insert(key);
                 continue;
@@ -54,8 +53,8 @@ pub fn lower(cluster: &Cluster, change: &mut Change, config: &Config) -> Vec<Wri
                 edit.after.as_ref().and_then(|after| kind.replicas_of(after).err())
             };
             if let Some(reason) = obstacle {
+                change.undescribed.insert(key, reason.clone());
                 change.not_checked.push(NotChecked { check: format!("the pods of {key}"), reason });
-                change.undescribed.insert(key);
                 continue;
             }
             if edit.before.is_none() && (!owned.is_empty() || !cluster.pods_of(&key).is_empty()) {
@@ -80,13 +79,6 @@ pub fn lower(cluster: &Cluster, change: &mut Change, config: &Config) -> Vec<Wri
         }
     }
     writes
-}
-
-fn owned_workloads(cluster: &Cluster, owner: &ObjectKey) -> Vec<ObjectKey> {
-    let kinds = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet].into_iter();
-    let all = kinds.flat_map(|kind| cluster.snapshot.all_in(kind.qualified(), &owner.namespace));
-    let owned = all.filter(|stored| stored.metadata.controller.is_some_and(|held| held.key(owner.namespace) == *owner));
-    owned.map(|stored| stored.key()).collect()
 }
 
 /// The live workload as the operator will leave it.

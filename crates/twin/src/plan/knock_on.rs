@@ -25,6 +25,17 @@ pub struct KnockOn<'a> {
 
 impl<'a> KnockOn<'a> {
     pub fn of(cluster: &Cluster, change: &'a Change, config: &Config) -> Self {
+        let mut whole = Self::of_declared_kinds(cluster, change, config);
+        for write in bounds::rescales(cluster, &whole.change) {
+            whole.add(write);
+        }
+        for write in reloader::restarts(cluster, &whole.change) {
+            whole.add(write);
+        }
+        whole
+    }
+
+    pub fn of_declared_kinds(cluster: &Cluster, change: &'a Change, config: &Config) -> Self {
         let mut whole = Self {
             change: Cow::Borrowed(change),
             reasons: BTreeMap::new(),
@@ -36,12 +47,6 @@ impl<'a> KnockOn<'a> {
                 whole.operated.insert(write.edit.key);
                 whole.add(write);
             }
-        }
-        for write in bounds::rescales(cluster, &whole.change) {
-            whole.add(write);
-        }
-        for write in reloader::restarts(cluster, &whole.change) {
-            whole.add(write);
         }
         whole
     }

@@ -12,7 +12,7 @@ use crate::workloads::same_template;
 
 #[derive(Debug, Clone)]
 pub enum Scope {
-    /// A pod stands for its workload.
+    /// A pod stands for its workload, and a resource of an unknown kind for those that it owns.
     One(ObjectKey),
     Namespace(Name),
     Everything,
@@ -77,7 +77,8 @@ pub fn workloads<'a>(
         Scope::Everything => (None, None),
     };
     let is_wanted = |key: &ObjectKey| {
-        namespace.is_none_or(|namespace| namespace == key.namespace) && only.is_none_or(|only| only == *key)
+        namespace.is_none_or(|namespace| namespace == key.namespace)
+            && only.as_ref().is_none_or(|only| only.contains(key))
     };
     let mut pods = BTreeMap::<ObjectKey, Vec<&Pod>>::new();
     for (pod, class) in snapshot.pods.iter().zip(&cluster.census.class_of) {
@@ -122,7 +123,11 @@ fn is_behind(cluster: &Cluster, key: ObjectKey, kind: Kind, workload: &Workload,
     sets.any(|set| !same_template(&set.template, kind.template(&live)))
 }
 
-fn top_level(cluster: &Cluster, key: &ObjectKey) -> Result<ObjectKey, String> {
+fn top_level(cluster: &Cluster, key: &ObjectKey) -> Result<Vec<ObjectKey>, String> {
+    let owned = if Kind::of(key).is_none() { cluster.owned_workloads(key) } else { Vec::new() };
+    if !owned.is_empty() {
+        return Ok([owned, vec![*key]].concat());
+    }
     let found = match (Kind::of(key), cluster.snapshot.get(key)) {
         (Some(kind), _) if kind.is_bare_pod() => {
             cluster.pod_named(&key.namespace, &key.name).map(|pod| cluster.class_of(pod).owner)
@@ -130,9 +135,13 @@ fn top_level(cluster: &Cluster, key: &ObjectKey) -> Result<ObjectKey, String> {
         (Some(kind), Some(set)) if kind.holds_revisions() => {
             Some(set.metadata.controller.map_or(*key, |owner| owner.key(key.namespace)))
         }
+        (None, _) if cluster.pods_of(key).is_empty() => {
+            let namespace = key.namespace;
+            return Err(format!("no pod or workload in the namespace {namespace} names {key} as its owner"));
+        }
         (_, stored) => (stored.is_some() || !cluster.pods_of(key).is_empty()).then_some(*key),
     };
-    found.ok_or_else(|| match cluster.snapshot.header.would_have(key) {
+    found.map(|key| vec![key]).ok_or_else(|| match cluster.snapshot.header.would_have(key) {
         true => format!("there is no {key} in the namespace {}; -n names another", key.namespace),
         false => format!("{key} could not be read"),
     })

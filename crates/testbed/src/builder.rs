@@ -258,9 +258,12 @@ impl Builder {
     /// Writes the credentials; starts nothing.
     fn prepare(&self, programs: &Path) -> Result<Cluster> {
         let processes = Processes::new()?;
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
-        fs::write(processes.folder().join("tls.crt"), identity.cert.pem())?;
-        fs::write(processes.folder().join("tls.key"), identity.signing_key.serialize_pem())?;
+        // A proxy shakes hands twice for each request, and rcgen's usual P-384 takes many times as long.
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
+        let certificate = rcgen::CertificateParams::new(names)?.self_signed(&key)?.pem();
+        fs::write(processes.folder().join("tls.crt"), &certificate)?;
+        fs::write(processes.folder().join("tls.key"), key.serialize_pem())?;
         let (mut tokens, mut token_file) = (Vec::new(), String::new());
         for (user, groups) in &self.users {
             let token = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
@@ -271,7 +274,7 @@ impl Builder {
         fs::write(processes.folder().join("tokens"), token_file)?;
         let port = free_port();
         let cluster = Cluster {
-            api: Api::new(port, &tokens[0].1, &identity.cert.pem())?,
+            api: Api::new(port, &tokens[0].1, &certificate)?,
             agent: None,
             processes,
             programs: programs.to_owned(),

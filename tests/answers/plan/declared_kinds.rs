@@ -148,18 +148,18 @@ fn fit_tries_the_pod_that_its_operator_would_make() {
         beside(cache(2, "5")).exits(1).says("Insufficient cpu");
         beside(cache(3, "1")).exits(1).says("anti-affinity");
         beside(cache(2, "1").with("/spec/version", 2)).refuses(&["Cache/main", "says nothing of spec.version"]);
-        cluster.ask("fit caches.example.com/main -n shop").exits(0).says("main");
-        cluster.ask("fit cache.other.com/main -n shop").refuses(&["[[kind]]"]);
+        cluster.ask("fit caches.example.com/main").exits(0).says("main");
+        cluster.ask("fit cache.other.com/main").refuses(&["[[kind]]"]);
     }
 }
 
 #[test]
 fn status_takes_it_by_name() {
     for make in [through_a_workload, with_its_own_pods] {
-        make(SETTINGS).ask("status cache/main -n shop").exits(0);
-        make(SETTINGS).ask("status cache/other -n shop").refuses(&["names Cache/other as its owner"]);
+        make(SETTINGS).ask("status cache/main").exits(0);
+        make(SETTINGS).ask("status cache/other").refuses(&["names Cache/other as its owner"]);
     }
     let too_many = owned(stateful_set("main", 3).cpu("1").away_from("main"));
     let cluster = two_nodes(SETTINGS).running(&too_many, &["a-0", "b-0"]);
-    cluster.ask("status cache/main -n shop").exits(1).says("StatefulSet/main").says("anti-affinity");
+    cluster.ask("status cache/main").exits(1).says("StatefulSet/main").says("anti-affinity");
 }

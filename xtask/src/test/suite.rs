@@ -18,7 +18,7 @@ const GO_BY_THE_CLOCK: [&str; 3] = ["deploy", "hpa", "node"];
 const YIELDING_NICENESS: &str = "8";
 const DEADLINE: Duration = Duration::from_secs(2 * 3600);
 /// Most tests wait more than they work.
-const THREADS_A_CORE: usize = 3;
+const THREADS_A_CORE: usize = 2;
 const MOST_THREADS: usize = 12;
 
 pub struct Suite {

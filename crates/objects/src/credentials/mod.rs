@@ -7,8 +7,6 @@ mod forms;
 mod known;
 mod names;
 mod nested;
-#[cfg(test)]
-mod tests;
 mod text;
 mod written;
 

@@ -4,8 +4,6 @@ mod files;
 pub(crate) mod json;
 pub mod limits;
 mod scalar;
-#[cfg(test)]
-mod tests;
 pub(crate) mod yaml;
 
 use std::io::Read;

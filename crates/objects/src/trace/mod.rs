@@ -6,8 +6,6 @@ mod cell;
 mod number;
 mod pods;
 mod table;
-#[cfg(test)]
-mod tests;
 mod time;
 mod total;
 

@@ -12,8 +12,6 @@ mod operator;
 mod progress;
 mod revisions;
 mod rollout;
-#[cfg(test)]
-mod tests;
 mod trouble;
 
 pub use entry::{Ending, PodNames, Replacement, Scale};

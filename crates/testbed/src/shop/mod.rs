@@ -35,6 +35,9 @@ done <"$here/started"
 exec "$here/real-helm" "$@"
 "#;
 
+/// Checking the chart against the server's schemas takes helm longer than all else that it does here.
+const NO_SCHEMAS: &str = "--disable-openapi-validation";
+
 pub struct Shop<'a> {
     pub cluster: &'a Cluster,
     pub namespace: String,
@@ -90,7 +93,7 @@ impl<'a> Shop<'a> {
     }
 
     pub fn start_deploy(&self, flags: &str) -> Result<Running> {
-        self.start(&format!("deploy shop CHART --deadline 4m {flags}"))
+        self.start(&format!("deploy shop CHART --deadline 4m {NO_SCHEMAS} {flags}"))
     }
 
     pub fn deploy(&self, flags: &str) -> Result<Finished> {
@@ -104,9 +107,9 @@ impl<'a> Shop<'a> {
         Running::start(&mut command, &self.folder)
     }
 
-    /// Installs with helm alone, and waits for every pod. Reading the server's schemas would double helm's time.
+    /// Installs with helm alone, and waits for every pod.
     pub fn install(&self, flags: &str) -> Result<()> {
-        self.start_helm(&format!("install shop CHART --disable-openapi-validation {flags}"))?.finish()?.exits(0)?;
+        self.start_helm(&format!("install shop CHART {NO_SCHEMAS} {flags}"))?.finish()?.exits(0)?;
         self.cluster.wait("the first pods", || {
             let workloads = [self.list("apis/apps/v1", "deployments")?, self.list("apis/apps/v1", "statefulsets")?];
             Ok(workloads.iter().flatten().all(|one| one["status"]["availableReplicas"] == one["spec"]["replicas"]))
@@ -189,6 +192,17 @@ impl<'a> Shop<'a> {
     pub fn helm_writes(&self) -> Result<usize> {
         ensure!(!self.folder.join("overlaps").exists(), "two helms were writing at once");
         Ok(fs::read_to_string(self.folder.join("started")).unwrap_or_default().matches("writes").count())
+    }
+}
+
+/// Every plan reads the whole cluster, so what one test leaves would slow all later ones.
+impl Drop for Shop<'_> {
+    fn drop(&mut self) {
+        let workloads = ["deployments", "statefulsets", "replicasets"].map(|kind| self.path("apis/apps/v1", kind));
+        let rest = [self.path("api/v1", "pods?gracePeriodSeconds=0"), format!("/api/v1/nodes/{}", self.namespace)];
+        for path in workloads.iter().chain(&rest) {
+            let _ = self.cluster.call("DELETE", path, None);
+        }
     }
 }
 

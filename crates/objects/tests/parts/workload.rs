@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::*;
-use crate::api::{self, Pod, Time, Workload};
-use crate::{ObjectKey, key};
+use objects::api::{self, Pod, Time, Workload};
+use objects::workload::*;
+use objects::{ObjectKey, key};
 
 const NOW: &str = "2026-01-01T12:00:00Z";
 const JUST_NOW: &str = "2026-01-01T11:59:00Z";

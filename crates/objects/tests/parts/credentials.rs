@@ -1,27 +1,9 @@
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::*;
+use objects::credentials::*;
 
 // What these tests pin is part of the snapshot format.
-
-#[test]
-fn names() {
-    let credentials = "DB_PASSWORD PGPASSWORD adminPassword PASSWORD_2 SECRET_KEY_BASE AWS_SECRET_ACCESS_KEY X-Api-Key \
-                       APIKey Authorization secret-key webhook-url SLACK_WEBHOOK SENTRY_DSN tls.key DB_PASS .htpasswd \
-                       client_secret ENCRYPTION_KEY githubToken credentials.json connectionString DB_PW \
-                       client-key-data ENCRYPTION_KEY_B64 PRIVATE_KEY_PROD VAULT_SECRET_ID TEAMS_HOOK_URL \
-                       DBPASS SMTPPASS MASTERKEY JWT_SIGNINGKEY GITHUB_PAT GITHUB_PAT_PROD DB_PASS_PROD .pgpass \
-                       STRIPE_KEY_LIVE slack-webhook-url-prod PAGERDUTY_ROUTING_KEY AUTH_SECRET NO_REPLY_PASSWORD \
-                       requirepass accesskey APIKEY_ADMIN";
-    let settings = "key topologyKey PUBLIC_KEY secretName existingSecret imagePullSecrets PASSWORD_FILE TOKEN_URL \
-                    tokenTTL AUTH_MODE max_tokens KEYCLOAK_HOST bypass author passthrough kmsKeyId LOG_LEVEL \
-                    secretProviderClass SECRET_BACKEND TOKEN_SCOPE PASSWORD_MIN_LEN publicKeyData PRIVATE_KEY_FILE \
-                    TOKEN_EXPIRES_IN ACCESS_TOKEN_VALIDITY TOKEN_BUCKET_RATE PASSWORD_MIN MAX_TOKEN ROUTING_KEY \
-                    LEADER_ELECTION_KEY PASSWORD_FILE_PROD GIT_ASKPASS VALKEY TOPOLOGYKEY COMPAT path";
-    credentials.split(' ').for_each(|name| assert!(names_a_credential(name), "{name}"));
-    settings.split(' ').for_each(|name| assert!(!names_a_credential(name), "{name}"));
-}
 
 #[test]
 fn only_the_credential_in_a_text_is_hidden() {

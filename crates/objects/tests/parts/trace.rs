@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::*;
+use objects::trace::*;
 
 /// 2026-01-13T09:00:00Z.
 const START: i64 = 1_768_294_800_000;

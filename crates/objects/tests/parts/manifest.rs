@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::{parse, parse_values};
-use crate::FieldPath;
-use crate::credentials::hide_in_file;
+use objects::FieldPath;
+use objects::credentials::hide_in_file;
+use objects::manifest::{parse, parse_values};
 
 const POD: &str =
     "apiVersion: v1\nkind: Pod\nmetadata:\n  name: 웹 # c\nspec:\n  containers:\n  - {name: a}\n\n# end\n";

@@ -66,7 +66,7 @@ fn of_live(word: &str, cluster: &ClusterArgs, simulation: &Simulation) -> anyhow
     let snapshot = cluster.load_for_incidents(&Scope::One(key))?.into();
     let pods = output::spin("Trying each node", || {
         let twin = simulation.twin(&snapshot)?;
-        let pods = fit::of_live(&twin, &key).map_err(anyhow::Error::msg)?;
+        let pods = fit::of_named(&twin, &key).map_err(anyhow::Error::msg)?;
         let is_it = |pod: &&Pod| Kind::of(&key).is_some_and(Kind::is_bare_pod) && pod.name() == name;
         let is_serving = twin.snapshot().pods_in(&key.namespace).iter().find(is_it).is_some_and(Pod::is_serving);
         let mut stuck = if is_serving { Vec::new() } else { stuck::problems(&twin, &config, key) };

@@ -98,9 +98,10 @@ impl Release {
         self.helm(&[&["upgrade", "--install", self.name, "./chart"], flags].concat())
     }
 
-    /// Upgrades, and waits until every Deployment has rolled out.
+    /// Upgrades, and waits until every Deployment has rolled out. Checking the chart against the server's schemas would
+    /// double helm's time.
     pub fn deploy(&self, flags: &[&str]) {
-        self.upgrade(flags).unwrap();
+        self.upgrade(&[flags, &["--disable-openapi-validation"]].concat()).unwrap();
         self.settle();
     }
 

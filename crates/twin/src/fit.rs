@@ -75,28 +75,44 @@ pub fn of_change(twin: &Twin, change: &Change, config: &Config) -> Result<Vec<Po
     let change = &*lowered.change;
     let mut overlay = Overlay::new(Store::new(&twin.cluster, change.edits()));
     let mut candidates = Vec::new();
-    let mut unchanged = Vec::new();
+    let nowhere = Source::default();
     for Edit { key, before, after, source, .. } in change.edits() {
         let Some(after) = after else { continue };
         if Kind::of(key).is_some_and(|kind| !kind.delegates()) {
             candidates.push(next_pod(&mut overlay, *key, before.as_ref(), after, source)?);
-        } else if let Some(kind) = change.declared.get(key) {
-            candidates.extend(next_declared_pod(&mut overlay, Order::new(*key, before.as_ref(), after), kind, source)?);
         } else if let Some(reason) = change.undescribed.get(key) {
             return Err(format!("{key}: cannot tell its pods: {reason}"));
-        } else if config.kind_of(key).is_some() && !change.followed.contains(key) {
-            unchanged.extend(of_live(twin, key).unwrap_or_default());
+        } else if let Some(kind) = config.kind_of(key).filter(|_| !change.followed.contains(key)) {
+            // The workload of a resource that changes is in the change already.
+            let owned = twin.cluster.owned_workloads(key);
+            for stored in owned.iter().filter_map(|owned| twin.snapshot().get(owned)) {
+                let live = stored.value();
+                candidates.push(next_pod(&mut overlay, stored.key(), Some(&live), &live, &nowhere)?);
+            }
+            if owned.is_empty() {
+                let order = Order::new(*key, before.as_ref(), after);
+                candidates.extend(next_declared_pod(&mut overlay, order, kind, source)?);
+            }
         }
     }
-    if candidates.is_empty() && unchanged.is_empty() {
+    if candidates.is_empty() {
         let refused = change.rejections.first().map(|rejection| rejection.message.clone());
         return Err(refused.unwrap_or_else(|| "the manifests hold no pod and no workload".to_owned()));
     }
-    Ok([judge_all(twin, &overlay, &candidates), unchanged].concat())
+    Ok(judge_all(twin, &overlay, &candidates))
+}
+
+/// As [`of_live`], and for a resource of an unknown kind also the workloads that it owns.
+pub fn of_named(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
+    let mut all = if Kind::of(key).is_none() { twin.cluster.owned_workloads(key) } else { Vec::new() };
+    if all.is_empty() || !twin.cluster.pods_of(key).is_empty() {
+        all.insert(0, *key);
+    }
+    Ok(all.iter().map(|each| of_live(twin, each)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 /// A live pod; or a workload's pending pods, one of each sort; or, if it has none, its next pod.
-pub fn of_live(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
+pub(crate) fn of_live(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
     let cluster = &twin.cluster;
     let mut overlay = Overlay::unchanged(cluster);
     let source = Source::default();
@@ -106,10 +122,6 @@ pub fn of_live(twin: &Twin, key: &ObjectKey) -> Result<Vec<PodFit>, String> {
         if !fits.is_empty() {
             return Ok(fits.concat());
         }
-    }
-    let owned = if Kind::of(key).is_none() { cluster.owned_workloads(key) } else { Vec::new() };
-    if !owned.is_empty() {
-        return Ok(owned.iter().map(|owned| of_live(twin, owned)).collect::<Result<Vec<_>, _>>()?.concat());
     }
     let is_pending = |id: &PodId| live::lone_replica(cluster, *id).is_some_and(|pod| pod.state == PodState::Pending);
     let mut ids: Vec<_> = if Kind::of(key).is_some_and(Kind::is_bare_pod) {

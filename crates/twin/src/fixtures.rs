@@ -58,9 +58,16 @@ pub struct Case {
     pub objects: Vec<Value>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Theme {
+    Plain,
+    Operators,
+    Surges,
+}
+
 struct Drawer {
     rng: Rng,
-    has_operators: bool,
+    theme: Theme,
     features: BTreeSet<Feature>,
 }
 
@@ -120,7 +127,7 @@ impl Drawer {
     }
 
     fn pod(&mut self, name: &str, image: &str) -> Value {
-        let is_too_large = image != "old" && self.one_in(25);
+        let is_too_large = image != "old" && self.one_in(if image == "earlier" { 3 } else { 25 });
         let cpu = if is_too_large { "3" } else { self.pick(&["100m", "100m", "300m", "300m", "500m", "600m", "900m"]) };
         let mut pod =
             json!({"containers": [{"name": "main", "image": image, "resources": {"requests": {"cpu": cpu}}}]});
@@ -182,8 +189,12 @@ impl Drawer {
                 0 => json!({"type": "Recreate"}),
                 1 => rolling(0, 1),
                 2 => rolling(1, 1),
+                3 if self.theme == Theme::Surges => rolling(2, 0),
                 _ => rolling(1, 0),
             };
+            if self.theme == Theme::Surges && image == "new" {
+                spec["paused"] = self.one_in(6).into();
+            }
         }
         object("apps/v1", kind, name, spec)
     }
@@ -214,7 +225,9 @@ impl Drawer {
     }
 
     fn shape(&mut self) -> Shape {
-        let kind = if self.has_operators && !self.one_in(4) {
+        let kind = if self.theme == Theme::Surges {
+            "Deployment"
+        } else if self.theme == Theme::Operators && !self.one_in(4) {
             self.pick(&["Rollout", "Rollout", "Cluster"])
         } else if self.draws(Feature::DaemonSet, 7) {
             "DaemonSet"
@@ -264,16 +277,34 @@ struct Shape {
 
 /// A cluster on which up to three workloads were installed, and a change to one or two of them.
 pub fn case(seed: u64) -> Case {
-    drawn(seed, false)
+    drawn(seed, Theme::Plain)
 }
 
 /// As [`case`], where most workloads are Rollouts and CloudNativePG's Clusters.
 pub fn case_with_operators(seed: u64) -> Case {
-    drawn(seed, true)
+    drawn(seed, Theme::Operators)
 }
 
-fn drawn(seed: u64, has_operators: bool) -> Case {
-    let mut drawer = Drawer { rng: Rng::with_seed(seed), has_operators, features: BTreeSet::new() };
+/// As [`case`], with only Deployments. They may surge by two, be paused, or be stuck in an earlier rollout.
+pub fn case_with_surges(seed: u64) -> Case {
+    drawn(seed, Theme::Surges)
+}
+
+/// The cluster once these are applied. `round` sets its pods' names apart from those that a later run makes.
+fn settled(before: Arc<Snapshot>, objects: &[Value], round: &str) -> Snapshot {
+    let effort = Effort { search: 0, samples: 0, is_parallel: false, wants_endings: false, ..Effort::FULL };
+    let change = Change::of(edits(&before, objects));
+    let twin = Twin::new(before);
+    let mut snapshot =
+        after::settle(Question::new(&twin, &lower(&twin.cluster, &change).change, effort), &Config::default());
+    for pod in &mut snapshot.pods {
+        pod.metadata.name = pod.name().replace("(new ", round).replace(')', "").into();
+    }
+    snapshot
+}
+
+fn drawn(seed: u64, theme: Theme) -> Case {
+    let mut drawer = Drawer { rng: Rng::with_seed(seed), theme, features: BTreeSet::new() };
     drawer.draws(Feature::Priorities, 3);
     let mut objects = drawer.surroundings();
     let taken = "2026-01-05T09:00:00Z".parse().ok();
@@ -295,14 +326,12 @@ fn drawn(seed: u64, has_operators: bool) -> Case {
         let spec = json!({limit: drawer.rng.u8(1..3), "selector": {"matchLabels": {"app": drawer.pick(&NAMES)}}});
         install.push(object("policy/v1", "PodDisruptionBudget", "budget", spec));
     }
-    let effort = Effort { search: 0, samples: 0, is_parallel: false, wants_endings: false, ..Effort::FULL };
-    let change = Change::of(edits(&empty, &install));
-    let bare = Twin::new(empty);
-    let mut snapshot =
-        after::settle(Question::new(&bare, &lower(&bare.cluster, &change).change, effort), &Config::default());
-    // The pods that a later run makes would get these names again.
-    for pod in &mut snapshot.pods {
-        pod.metadata.name = pod.name().replace("(new ", "x").replace(')', "").into();
+    let mut snapshot = settled(empty, &install, "x");
+    if theme == Theme::Surges && drawer.rng.bool() {
+        let at = drawer.rng.usize(..NAMES.len());
+        let earlier = drawer.workload(NAMES[at], shapes[at], "earlier");
+        snapshot = settled(Arc::new(snapshot), std::slice::from_ref(&earlier), "y");
+        install.push(earlier);
     }
     drawer.unsettle(&mut snapshot);
     let mut late = BTreeMap::new();

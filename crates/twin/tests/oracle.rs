@@ -37,6 +37,22 @@ fn they_agree_on_operators_workloads_too() {
     assert!(all.features.len() == 8 && all.verdicts.len() == 5 && all.with_preemption > 0, "{all:?}");
 }
 
+fn surges_agree(wanted: usize) {
+    let all = oracle::compare_many(wanted, fixtures::case_with_surges, PLAIN_WORK / 25);
+    assert!(all.verdicts.len() == 5 && all.with_preemption > 0, "{all:?}");
+}
+
+#[test]
+fn they_agree_on_paused_and_stuck_deployments_too() {
+    surges_agree(400);
+}
+
+#[test]
+#[ignore = "a soak"]
+fn they_agree_on_10_000_cases_of_paused_and_stuck_deployments() {
+    surges_agree(10_000);
+}
+
 #[test]
 fn a_run_in_which_a_pod_preempts_without_end_is_cut_short_and_named() {
     let is_named = |seed| {

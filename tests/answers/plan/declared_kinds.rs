@@ -163,3 +163,22 @@ fn status_takes_it_by_name() {
     let cluster = two_nodes(SETTINGS).running(&too_many, &["a-0", "b-0"]);
     cluster.ask("status cache/main").exits(1).says("StatefulSet/main").says("anti-affinity");
 }
+
+#[test]
+fn its_own_pods_are_tried_beside_the_workloads_that_it_owns() {
+    let unplaced = |pod: Value| owned(pod).with("/spec/nodeName", "").with("/status", json!({"phase": "Pending"}));
+    let cluster = two_nodes(SETTINGS).running(&owned(deployment("exporter", 1)), &["a-0"]).running_as(
+        &stateful_set("gone", 1).cpu("9"),
+        &["b-0"],
+        unplaced,
+    );
+    cluster.ask("fit cache/main").exits(1).says("exporter").says("Insufficient cpu");
+}
+
+#[test]
+fn a_kind_with_a_known_kinds_name_needs_its_group() {
+    let settings = "[[kind]]\nname = 'StatefulSet.apps.example.com'\nreplicas = 'spec.replicas'";
+    let cluster = two_nodes(settings).running(&pods(), &["a-0", "b-0"]);
+    cluster.ask("status statefulset/main").exits(0);
+    cluster.ask("status statefulsets.apps.example.com/main").refuses(&["as its owner"]);
+}

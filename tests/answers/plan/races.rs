@@ -88,3 +88,17 @@ fn a_race_for_quota_ends_with_the_pod_that_is_refused() {
     let last = array(&named(&plan["workloads"], "api")["failing_run"]).last().unwrap();
     assert_eq!(last["description"], "api-(new) is refused");
 }
+
+#[test]
+fn rollouts_that_take_turns_at_the_last_room_are_proved_unless_one_keeps_it() {
+    let all: Vec<_> = (0..8).map(|at| deployment(&format!("app-{at}"), 1).cpu("1")).collect();
+    let node = Snapshot::of([node("a-0", "zone-a").cpu("9")]);
+    let cluster = all.iter().fold(node, |cluster, workload| cluster.running(workload, &["a-0"]));
+    let mut change: Vec<_> = all.iter().map(|workload| workload.bumped()).collect();
+    let plan = cluster.plan(&change);
+    assert_eq!(each(&plan["workloads"], "verdict"), ["lands"; 8]);
+    assert_eq!(each(&plan["workloads"], "evidence"), ["proved"; 8]);
+
+    change[0] = change[0].with_container("envFrom", json!([{"configMapRef": {"name": "absent"}}]));
+    assert_eq!(named(&cluster.plan(&change)["workloads"], "app-5")["verdict"], "may-stall");
+}

@@ -191,13 +191,16 @@ impl KindSettings {
 }
 
 impl Config {
-    /// The resource of a kind with pods that `word` spells as kubectl would take it, with or without its group.
+    /// The resource of a kind with pods that `word` spells as kubectl would take it. The group is needed only where
+    /// the word alone names a kind that plimsoll knows, or an earlier table.
     pub fn resource_spelt(&self, word: &str, namespace: &str, name: &str) -> Option<ObjectKey> {
         let word = word.to_lowercase();
         let (word, group) = word.split_once('.').unwrap_or((&word, ""));
         let is_meant = |key: &ObjectKey| {
-            matches!(word.strip_prefix(&key.kind.to_lowercase()), Some("" | "s" | "es"))
-                && (group.is_empty() || group.ends_with(key.group.as_str()))
+            let kind = key.kind.to_lowercase();
+            let is_named = matches!(word.strip_prefix(&kind), Some("" | "s" | "es"))
+                || kind.strip_suffix('y').is_some_and(|stem| word.strip_prefix(stem) == Some("ies"));
+            is_named && if group.is_empty() { Kind::spelt(word).is_none() } else { key.group == group }
         };
         let with_pods = self.kinds.iter().filter(|kind| kind.has_pods);
         with_pods.map(|kind| ObjectKey::new(&kind.name, namespace, name)).find(is_meant)

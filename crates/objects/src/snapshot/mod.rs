@@ -22,7 +22,7 @@ use rustc_hash::FxHashSet;
 
 pub use header::{FORMAT, Header, NEWEST_MINOR};
 pub use item::{Item, Stored};
-pub use read::read;
+pub use read::{read, read_within};
 
 use crate::api::{Meta, Node, POD, Pod, PodSpec};
 

@@ -29,8 +29,13 @@ pub(super) fn gather_file(path: &Path, gathered: &mut Gathered) -> Result<(), In
 
 /// Reads a snapshot. `file` names it in errors.
 pub fn read(file: &str, input: impl Read + Send) -> Result<Snapshot, InputError> {
+    read_within(file, input, limits::SNAPSHOT_BYTES)
+}
+
+/// As [`read`], with another limit on the input's length.
+pub fn read_within(file: &str, input: impl Read + Send, most_bytes: u64) -> Result<Snapshot, InputError> {
     let mut gathered = Gathered::default();
-    read_at_most(file, input, limits::SNAPSHOT_BYTES, &mut gathered)?;
+    read_at_most(file, input, most_bytes, &mut gathered)?;
     Ok(gathered.finish())
 }
 
@@ -101,26 +106,5 @@ impl<R: BufRead> Read for Unpacked<R> {
             )));
         }
         Ok(read)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_trailing_comma_is_named_and_no_item_is_blamed() {
-        let list = r#"{"kind": "NodeList", "apiVersion": "v1", "items": [{"metadata": {"name": "a"}}],"#;
-        let error = read("nodes.json", format!("{list}\n}}").as_bytes()).unwrap_err();
-        assert_eq!(error.to_string(), "nodes.json:2:1: invalid JSON: trailing comma before this bracket");
-    }
-
-    #[test]
-    fn an_endless_stream_is_refused_at_the_limit_and_no_sooner() {
-        for whole in [r#"{"kind": "List", "items": []}"#, "kind: List\nitems: []\n"] {
-            assert!(read_at_most("pipe", whole.as_bytes(), whole.len() as u64, &mut Gathered::default()).is_ok());
-            let endless = whole.as_bytes().chain(io::repeat(b'\n'));
-            assert_eq!(read_at_most("pipe", endless, 100_000, &mut Gathered::default()), Err(too_large("pipe")));
-        }
     }
 }

@@ -201,7 +201,9 @@ impl Drop for Shop<'_> {
         let workloads = ["deployments", "statefulsets", "replicasets"].map(|kind| self.path("apis/apps/v1", kind));
         let rest = [self.path("api/v1", "pods?gracePeriodSeconds=0"), format!("/api/v1/nodes/{}", self.namespace)];
         for path in workloads.iter().chain(&rest) {
-            let _ = self.cluster.call("DELETE", path, None);
+            if self.cluster.call("DELETE", path, None).is_err() {
+                break;
+            }
         }
     }
 }

@@ -137,7 +137,9 @@ fn top_level(cluster: &Cluster, key: &ObjectKey) -> Result<Vec<ObjectKey>, Strin
         }
         (None, _) if cluster.pods_of(key).is_empty() => {
             let namespace = key.namespace;
-            return Err(format!("no pod or workload in the namespace {namespace} names {key} as its owner"));
+            return Err(format!(
+                "no workload and no unfinished pod in the namespace {namespace} names {key} as its owner"
+            ));
         }
         (_, stored) => (stored.is_some() || !cluster.pods_of(key).is_empty()).then_some(*key),
     };

@@ -162,6 +162,8 @@ impl<'a> Builder<'a> {
         let is_plain = |pod: &Replica| pod.state != PodState::Failing && pod.nominated_node().is_none();
         let gets_ready = !self.sim.has_stuck_pods()
             && workload.revisions.iter().all(|revision| revision.start == Start::Serves)
+            // A Deployment whose new ReplicaSet is refused scales no other down.
+            && workload.revision(workload.newest()).refusal.is_none()
             && workload.pods.all().iter().all(is_plain)
             && workload.classes().all(|class| self.sim.overlay.claims(class).is_empty());
         // Until its step, it keeps the pods that it has.

@@ -272,7 +272,7 @@ fn judge(plane: &ControlPlane<'_>, placement: &mut Placement, candidate: &Candid
             by_plugin.iter().map(|(plugin, scores)| (*plugin, scores[at].into())).collect(),
         ));
     }
-    for &(node, reason) in &diagnosis.refused {
+    for (node, reason) in diagnosis.refused() {
         nodes.push(row(node, false, diagnosis.words(scheduler, placement, pod, node, reason), Vec::new()));
     }
     nodes.sort_by_key(|node| node.name);

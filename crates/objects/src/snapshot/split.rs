@@ -5,12 +5,47 @@ use std::ops::Range;
 use super::position::{Excerpt, Position};
 use crate::manifest::limits::NESTING;
 
+const ONES: u64 = u64::MAX / 255;
+
+fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
+    bytes.get(at..)?.first_chunk().copied().map(u64::from_le_bytes)
+}
+
+/// A 1 in each byte of the word that is this one.
+fn marks(word: u64, byte: u8) -> u64 {
+    let (other, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
+    (!(((other & low_bits) + low_bits) | other) >> 7) & ONES
+}
+
+/// In each byte, how many marks there are up to and with it.
+fn running_sums(marks: u64) -> u64 {
+    marks.wrapping_mul(ONES)
+}
+
 /// The length of the object or array that `bytes` starts with, or `None` when it does not end there.
 fn container_length(bytes: &[u8], offset: usize) -> Option<Result<usize, Unexpected>> {
     let (mut depth, mut at) = (0usize, 0);
-    while let Some(byte) = bytes.get(at) {
+    loop {
+        // Words with no escape, in which it can neither end nor get too deep, are taken whole. Where strings begin and
+        // end is too irregular to branch on.
+        let mut in_string = 0;
+        while let Some(word) = word_at(bytes, at).filter(|word| marks(*word, b'\\') == 0) {
+            let quoted = (running_sums(marks(word, b'"')) ^ (in_string * ONES)) & ONES;
+            // One bit tells a bracket from a brace.
+            let count = |brace| (running_sums(marks(word | (ONES * 0x20), brace) & !quoted) >> 56) as usize;
+            let (opened, closed) = (count(b'{'), count(b'}'));
+            if closed >= depth || depth + opened > NESTING {
+                break;
+            }
+            depth = depth + opened - closed;
+            in_string = quoted >> 56;
+            at += 8;
+        }
+        if in_string == 1 {
+            at += string_rest(&bytes[at..])?;
+        }
         at += 1;
-        match byte {
+        match bytes.get(at - 1)? {
             b'"' => at += string_rest(&bytes[at..])?,
             b'{' | b'[' if depth > NESTING => return Some(Err(Unexpected::Depth(offset + at - 1))),
             b'{' | b'[' => depth += 1,
@@ -19,19 +54,13 @@ fn container_length(bytes: &[u8], offset: usize) -> Option<Result<usize, Unexpec
             _ => {}
         }
     }
-    None
 }
 
 /// The length up to and with the closing quote. Strings are short, so a word at a time beats a vector search.
 fn string_rest(bytes: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let marks = |word: u64, byte: u8| {
-        let other = word ^ (ONES * u64::from(byte));
-        other.wrapping_sub(ONES) & !other & (ONES << 7)
-    };
     let mut at = 0;
     loop {
-        if let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
+        if let Some(word) = word_at(bytes, at) {
             let found = marks(word, b'"') | marks(word, b'\\');
             at += found.trailing_zeros() as usize / 8;
             if found == 0 {
@@ -138,7 +167,35 @@ impl Splitter {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::{Value, json};
+
     use super::*;
+
+    fn awkward_value() -> impl Strategy<Value = Value> {
+        let text = || r#"[a{}\[\]"\\;é]{0,6}|[a{}\[\]]{0,20}"#;
+        text().prop_map(Value::from).prop_recursive(6, 60, 4, move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::vec((text(), inner), 0..4).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(2000) })]
+
+        #[test]
+        fn a_container_ends_where_its_text_does(value in awkward_value()) {
+            let text = json!({"a": value}).to_string();
+            let followed = format!("{text},{text}]}}");
+            prop_assert_eq!(container_length(followed.as_bytes(), 0), Some(Ok(text.len())));
+            for cut in 0..text.len() {
+                prop_assert_eq!(container_length(&text.as_bytes()[..cut], 0), None);
+            }
+        }
+    }
 
     #[test]
     fn finds_the_same_pieces_wherever_the_stream_is_cut() {

@@ -217,11 +217,11 @@ impl<'a> Counter<'a> {
                 let Some(&node) = scheduler.feasible_sample(placement, pod, 0, 1).first() else { break };
                 placement.add(Resident::phantom(class, node), scheduler.class(class));
             }
+            let diagnosis = scheduler.diagnose(placement, pod);
             if is_in_full {
-                let diagnosis = scheduler.diagnose(placement, pod);
                 problem.obstacles = explain::obstacles(scheduler, placement, class, &diagnosis);
             }
-            if let Some(message) = scheduler.message(placement, pod) {
+            if let Some(message) = diagnosis.message(scheduler, placement, pod) {
                 problem.message = message;
             }
         });

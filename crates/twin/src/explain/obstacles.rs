@@ -31,8 +31,8 @@ pub fn obstacles(
 ) -> Vec<Obstacle> {
     let viewer = Viewer { scheduler, placement, id, class: scheduler.class(id) };
     let mut by_reason = BTreeMap::<Reason, Vec<NodeId>>::new();
-    for (node, reason) in &diagnosis.refused {
-        by_reason.entry(*reason).or_default().push(*node);
+    for (node, reason) in diagnosis.refused() {
+        by_reason.entry(reason).or_default().push(node);
     }
     // The nodes that the pod was never meant for are no news once it has got past that stage somewhere.
     if by_reason.keys().any(|reason| *reason > Reason::NodeAffinity) {

@@ -62,9 +62,15 @@ fn required(spec: &Value) -> Vec<Reference<'_>> {
                 items(container, &field, "envFrom")
                     .filter_map(|(from, at)| read(&from[&whole], kind, None, at.key(&whole))),
             );
-            found.extend(items(container, &field, "env").filter_map(|(variable, at)| {
-                read(&variable["valueFrom"][&single], kind, None, at.key("valueFrom").key(&single))
-            }));
+            let variables = container["env"].as_array().into_iter().flatten().enumerate();
+            for (index, source) in variables.filter_map(|(at, one)| Some((at, one.get("valueFrom")?.get(&single)?))) {
+                found.extend(read(
+                    source,
+                    kind,
+                    None,
+                    field.clone().key("env").index(index).key("valueFrom").key(&single),
+                ));
+            }
         }
     }
     found

@@ -108,7 +108,7 @@ pub fn slow_retry(sim: &Sim<'_>, Outcome { subject, workload, row, .. }: &Outcom
         sim.workloads.iter().any(|holder| holder.pods.all().iter().any(|pod| goes(holder, pod)))
     };
     let mut in_the_way: Vec<_> = diagnosis
-        .refused
+        .refused()
         .iter()
         .filter_map(|(_, reason)| if let Reason::ExistingAntiAffinity(at) = reason { Some(*at) } else { None })
         .collect();

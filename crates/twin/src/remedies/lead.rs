@@ -67,7 +67,7 @@ impl Lead {
     fn follow_filters(&mut self, scheduler: &Scheduler<'_>, placement: &mut Placement, pod: Applicant) {
         let rules = scheduler.constraints(pod.class);
         let owner = scheduler.class(pod.class).owner;
-        let refused = scheduler.diagnose(placement, pod).refused;
+        let refused = scheduler.diagnose(placement, pod).refused();
         let mut reasons: Vec<_> = refused.iter().map(|(_, reason)| *reason).collect();
         reasons.sort_unstable();
         reasons.dedup();

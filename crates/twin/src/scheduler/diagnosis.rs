@@ -12,20 +12,10 @@ use crate::cluster::{NodeId, NodeState, Placement};
 impl Scheduler<'_> {
     /// As [`Self::feasible`], with the first failing plugin for every other node.
     pub fn diagnose(&self, placement: &mut Placement, pod: Applicant) -> Diagnosis {
-        let mut diagnosis = self.diagnose_by_plugin(placement, pod);
-        diagnosis.refused.sort_by_key(|(node, _)| *node);
-        diagnosis
-    }
-
-    /// Only [`Diagnosis::message`], which is quicker for the loss of a zone, where thousands of classes need one.
-    pub fn message(&self, placement: &mut Placement, pod: Applicant) -> Option<String> {
-        self.diagnose_by_plugin(placement, pod).message(self, placement, pod)
-    }
-
-    fn diagnose_by_plugin(&self, placement: &mut Placement, pod: Applicant) -> Diagnosis {
-        let present = self.nodes().ids().filter(|node| placement.state(*node) != NodeState::Absent).collect();
+        let mut present = Sieve::of(self.nodes().ids().collect());
+        present.keep(Reason::Everywhere, |node| placement.state(node) != NodeState::Absent);
         let mut diagnosis = Diagnosis { of_all: self.refusal_of_all(placement, pod.class), ..Diagnosis::default() };
-        let mut sieve = Sieve { nodes: present, refused: Some(&mut diagnosis.refused) };
+        let mut sieve = Sieve { nodes: present.nodes, refused: Some(&mut diagnosis.by_reason) };
         if diagnosis.of_all.is_some() {
             sieve.keep(Reason::Everywhere, |_| false);
         }
@@ -39,12 +29,20 @@ impl Scheduler<'_> {
 #[derive(Debug, Default)]
 pub struct Diagnosis {
     pub fitting: Vec<NodeId>,
-    pub refused: Vec<(NodeId, Reason)>,
+    by_reason: Vec<(Reason, Vec<NodeId>)>,
     /// The words for [`Reason::Everywhere`].
     pub of_all: Option<String>,
 }
 
 impl Diagnosis {
+    /// In the nodes' order.
+    pub fn refused(&self) -> Vec<(NodeId, Reason)> {
+        let each = self.by_reason.iter().flat_map(|(reason, nodes)| nodes.iter().map(|node| (*node, *reason)));
+        let mut all: Vec<_> = each.collect();
+        all.sort_by_key(|(node, _)| *node);
+        all
+    }
+
     pub fn words(
         &self,
         scheduler: &Scheduler<'_>,
@@ -110,18 +108,17 @@ impl Diagnosis {
         if !self.fitting.is_empty() {
             return None;
         }
-        if self.refused.is_empty() {
+        if self.by_reason.is_empty() {
             return Some("no nodes available to schedule pods".to_owned());
         }
         let summary = self.of_all.clone().unwrap_or_else(|| {
             let mut counts = BTreeMap::<String, usize>::new();
             // Most reasons read the same for every node, and there can be thousands.
-            for alike in self.refused.chunk_by(|a, b| a.1 == b.1) {
-                let reason = alike[0].1;
+            for &(reason, ref alike) in &self.by_reason {
                 let is_particular = matches!(reason, Reason::Resources | Reason::VolumeBinding)
                     || (reason == Reason::Taint && names_taints(scheduler.overlay.version()));
                 for nodes in alike.chunks(if is_particular { 1 } else { alike.len() }) {
-                    for words in self.words(scheduler, placement, pod, nodes[0].0, reason) {
+                    for words in self.words(scheduler, placement, pod, nodes[0], reason) {
                         *counts.entry(words).or_default() += nodes.len();
                     }
                 }
@@ -130,7 +127,8 @@ impl Diagnosis {
             parts.sort();
             parts.join(", ")
         });
-        Some(format!("0/{} nodes are available: {summary}.", self.refused.len()))
+        let all: usize = self.by_reason.iter().map(|(_, nodes)| nodes.len()).sum();
+        Some(format!("0/{all} nodes are available: {summary}."))
     }
 }
 

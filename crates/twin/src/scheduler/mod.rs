@@ -24,6 +24,6 @@ pub use plugins::topology_spread::Spread;
 pub use plugins::{node_ports, volume_binding};
 pub use profile::Profile;
 pub use reason::Reason;
-pub use rules::{Reach, Scheduler};
-pub use setup::Setup;
+pub use rules::Scheduler;
+pub use setup::{Reach, Setup};
 pub use sieve::Applicant;

@@ -3,7 +3,6 @@
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use fixedbitset::FixedBitSet;
 use objects::Name;
 use objects::api::{Named, PodSpec};
 
@@ -13,9 +12,9 @@ use super::plugins::node_rules::NodeRules;
 use super::plugins::topology_spread::{self, Spread};
 use super::plugins::volume_limits::{self, AttachLimits};
 use super::plugins::{image_locality, node_ports, volume_binding, volume_restrictions};
-use super::setup::Setup;
+use super::setup::{Reach, Setup};
 use crate::answer::NO_CLUSTER;
-use crate::cluster::{ClassCache, ClassId, NodeId, Overlay, SharedCache};
+use crate::cluster::{ClassCache, ClassId, Overlay};
 
 #[derive(Debug)]
 pub struct Scheduler<'a> {
@@ -23,8 +22,6 @@ pub struct Scheduler<'a> {
     setup: &'a Setup,
     constraints: ClassCache<Constraints>,
     preferences: ClassCache<Preferences>,
-    /// By node rules and size.
-    reaches: SharedCache<(usize, [i64; 3]), Reach>,
 }
 
 impl<'a> Deref for Scheduler<'a> {
@@ -58,21 +55,6 @@ pub struct Preferences {
     pub images: Vec<u8>,
 }
 
-/// The nodes that could take a pod if no other pod were in its way.
-#[derive(Debug)]
-pub struct Reach {
-    pub nodes: Vec<NodeId>,
-    pub set: FixedBitSet,
-}
-
-impl Reach {
-    fn new(nodes: Vec<NodeId>, all: usize) -> Self {
-        let mut set = FixedBitSet::with_capacity(all);
-        set.extend(nodes.iter().map(|node| node.index()));
-        Self { nodes, set }
-    }
-}
-
 impl Constraints {
     /// The classes whose pods can, by a rule rather than by taking up room, change which nodes fit. Each list is sorted.
     pub fn related(&self) -> impl Iterator<Item = &[ClassId]> {
@@ -98,7 +80,6 @@ impl<'a> Scheduler<'a> {
             setup,
             constraints: ClassCache::default(),
             preferences: ClassCache::default(),
-            reaches: SharedCache::default(),
         }
     }
 
@@ -130,11 +111,7 @@ impl<'a> Scheduler<'a> {
         let constraints = self.constraints(id);
         constraints.reach.get_or_init(|| {
             let nodes = self.nodes();
-            let wanted = self.class(id).demand.amounts;
-            let is_large_enough = |node: &NodeId| wanted.iter().zip(nodes.allocatable[*node]).all(|(a, has)| *a <= has);
-            let by_size = self.reaches.get((Arc::as_ptr(&constraints.nodes).addr(), wanted), || {
-                Reach::new(constraints.nodes.passing.iter().copied().filter(is_large_enough).collect(), nodes.count())
-            });
+            let by_size = self.setup.reach(nodes, &constraints.nodes, self.class(id).demand.amounts);
             if self.overlay.claims(id).is_empty() {
                 return by_size;
             }

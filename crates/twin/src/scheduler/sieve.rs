@@ -20,8 +20,8 @@ impl Applicant {
 
 pub struct Sieve<'a> {
     pub nodes: Vec<NodeId>,
-    /// Why each of the others dropped out, when that is wanted.
-    pub refused: Option<&'a mut Vec<(NodeId, Reason)>>,
+    /// The others, by why they dropped out, when that is wanted. A reason may come more than once.
+    pub refused: Option<&'a mut Vec<(Reason, Vec<NodeId>)>>,
 }
 
 impl Sieve<'_> {
@@ -32,14 +32,18 @@ impl Sieve<'_> {
     #[inline]
     pub fn keep(&mut self, reason: Reason, mut passes: impl FnMut(NodeId) -> bool) {
         if let Some(refused) = &mut self.refused {
-            refused.reserve(self.nodes.len());
-            return self.nodes.retain(|node| {
-                let stays = passes(*node);
-                if !stays {
-                    refused.push((*node, reason));
-                }
-                stays
-            });
+            let Some(first) = self.nodes.iter().position(|node| !passes(*node)) else { return };
+            let mut dropped = self.nodes[first..].to_vec();
+            let mut kept = first;
+            for at in first..self.nodes.len() {
+                let node = self.nodes[at];
+                self.nodes[kept] = node;
+                dropped[at - kept] = node;
+                kept += usize::from(passes(node));
+            }
+            dropped.truncate(self.nodes.len() - kept);
+            refused.push((reason, dropped));
+            return self.nodes.truncate(kept);
         }
         // Without a branch, since the outcome is too irregular to predict.
         let mut kept = 0;

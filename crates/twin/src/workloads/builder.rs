@@ -64,7 +64,7 @@ pub fn same_template(a: &Value, b: &Value) -> bool {
     }
     // The spec is most of the work.
     let metadata = |template: &Value| normal_template(&json!({"metadata": template["metadata"]}));
-    a == b || metadata(a) == metadata(b)
+    a["metadata"] == b["metadata"] || metadata(a) == metadata(b)
 }
 
 pub fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
@@ -127,7 +127,9 @@ impl<'s, 'a> Builder<'s, 'a> {
     pub fn admit(&self, controller: Option<ObjectKey>, template: &Value, labels: &Labels) -> Admitted {
         let pod = Submission { owner: self.order.key, controller, template, labels, injection: &self.injection };
         let mut admitted = admission::admit(self.store(), pod);
-        if let (Some(PodDryRun::Refused(words)), true) = (self.dry_run(), self.is_new(template)) {
+        if let Some(PodDryRun::Refused(words)) = self.dry_run()
+            && self.is_new(template)
+        {
             admitted.refusal.get_or_insert_with(|| Refusal::new(words.clone(), "spec", None));
         }
         admitted

@@ -1,8 +1,9 @@
 //! Hooks run before or after the release's objects, on the state that there is then.
 
 use serde_json::json;
+use testbed::tools::Tool;
 
-use crate::release::{config_map, deployment, on_both};
+use crate::release::{config_map, deployment, on, on_both};
 
 fn migration(annotations: &str, image: &str, account: &str) -> String {
     format!(
@@ -56,5 +57,26 @@ fn a_hook_job_is_replaced_and_its_tag_is_in_the_scope_of_a_tag_bump() {
         let words = if release.is_v4 { "immutable" } else { "already exists" };
         assert!(plan.rejection().contains(words), "{}", plan.json);
         assert!(release.upgrade(&[]).unwrap_err().contains(words));
+    });
+}
+
+#[test]
+fn a_hook_pod_meets_its_quota_as_the_rollout_has_it_then() {
+    on(Tool::Helm4, |release| {
+        let api = |image, replicas: u32| deployment("api", image, &format!("replicas: {replicas}"), "");
+        let hook = "apiVersion: v1\nkind: Pod\nmetadata: {name: check, annotations: {helm.sh/hook: post-upgrade}}\n\
+                    spec: {restartPolicy: Never, containers: [{name: c, image: 'c:1'}]}\n";
+        release.chart(&[&api("api:1", 2)]).deploy(&[]);
+        release.kubectl(&["create", "quota", "most", "--hard=pods=3"]);
+        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"]["pods"] == "2");
+        release.cluster.wait("the quota's count", is_counted).unwrap();
+
+        // The surge pod may have the last share when the hook is sent.
+        let plan = release.chart(&[&api("api:2", 2), hook]).plan_both_ways(&[]).expect("may-stall");
+        assert_eq!(plan.workload("check")["causes"], json!(["pod-refused"]));
+        assert!(plan.workload("check").to_string().contains("nothing retries a bare pod"), "{}", plan.json);
+
+        release.chart(&[&api("api:1", 3), hook]).plan_both_ways(&["--wait"]).expect("stalls");
+        assert!(release.upgrade(&["--wait"]).unwrap_err().contains("exceeded quota: most"));
     });
 }

@@ -155,6 +155,10 @@ impl Drawer {
     /// `shape` stays the same between the two versions of one workload.
     fn workload(&mut self, name: &str, Shape { kind, has_disk, is_parallel }: Shape, image: &str) -> Value {
         let mut template = self.pod(name, image);
+        if kind == "Pod" {
+            template["spec"]["restartPolicy"] = "Never".into();
+            return object("v1", kind, name, template["spec"].take());
+        }
         if kind == "Job" {
             template["spec"]["restartPolicy"] = "Never".into();
             let policy = self.pick(&["Failed", "TerminatingOrFailed"]);
@@ -263,7 +267,7 @@ impl Drawer {
     }
 
     fn hook(&mut self, event: &str) -> Value {
-        let kind = self.pick(&["Job", "Job", "Job", "Deployment"]);
+        let kind = if self.theme == Theme::Surges { "Pod" } else { self.pick(&["Job", "Job", "Job", "Deployment"]) };
         self.workload(event, Shape { kind, has_disk: false, is_parallel: false }, "hook")
     }
 }
@@ -285,7 +289,7 @@ pub fn case_with_operators(seed: u64) -> Case {
     drawn(seed, Theme::Operators)
 }
 
-/// As [`case`], with only Deployments. They may surge by two, be paused, or be stuck in an earlier rollout.
+/// As [`case`], with only Deployments, and Pods for hooks. The Deployments may surge by two, be paused, or be stuck in an earlier rollout.
 pub fn case_with_surges(seed: u64) -> Case {
     drawn(seed, Theme::Surges)
 }

@@ -81,7 +81,7 @@ fn row_of<'a>(plan: &'a Plan, setting: &Setting<'_>, id: WorkloadId) -> &'a Work
     plan.workloads.iter().find(|row| (row.step, row.key) == (subject.step, subject.edit.key)).unwrap()
 }
 
-/// `Ok(None)` for a case that is too large.
+/// `Ok(None)` for a case that is too large, or that is refused before any run.
 pub fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
     let question = Question::new(&case.twin, &case.change, EFFORT);
     let supply = Supply::default();
@@ -90,6 +90,9 @@ pub fn compare(case: &Case, plain_work: u64) -> Result<Option<Tally>, String> {
     let sim = setting.sim(&plane, &supply);
     if let Some((_, row)) = setting.unmodelled.first() {
         return Err(format!("{} is not simulated: {:?}", row.key, row.unknowns));
+    }
+    if !setting.rejections.is_empty() {
+        return Ok(None);
     }
     let Some((survey, plain)) = explore::plain_search(&sim, plain_work) else { return Ok(None) };
 

@@ -180,6 +180,15 @@ fn is_best_effort(spec: &PodSpec) -> bool {
 }
 
 impl Charges {
+    /// For a bare pod that was refused by a quota which has room again.
+    pub fn passing_refusal(&self, class: &Class) -> Option<Refusal> {
+        let mut names: Vec<_> = self.all().map(|charge| charge.quota.name.as_str()).collect();
+        names.dedup();
+        let why =
+            format!("exceeded quota: {}; it has room again later, but nothing retries a bare pod", names.join(" or "));
+        Some(forbidden(class, why, self.all().next()?.quota).of_full_quota())
+    }
+
     fn of(store: &Store<'_>, quotas: &[Quota], class: &Class) -> Self {
         let key = |claim: &Name| ObjectKey::new("PersistentVolumeClaim", &class.namespace, claim);
         let promised: Vec<_> =

@@ -61,8 +61,9 @@ pub fn stopped(run: &Run<'_>, id: WorkloadId, cause: Cause) -> Vec<Replica> {
 }
 
 pub fn refusal(run: &Run<'_>, id: WorkloadId, pod: NewPod) -> Option<Refusal> {
-    let by_quota =
-        || run.state.ledger.refusal(run.sim.overlay.class(pod.class), run.sim.plane.quotas.charges(pod.class));
+    let (class, charges) = (run.sim.overlay.class(pod.class), run.sim.plane.quotas.charges(pod.class));
+    let by_quota = || run.state.ledger.refusal(class, charges);
+    let earlier = || charges.passing_refusal(class).filter(|_| run.pods(id).lifetime == Lifetime::Refused);
     let by_template = run.sim.workloads[id].revision(pod.revision).refusal.as_ref();
-    by_template.or(run.sim.outage.refusal(pod.class)).cloned().or_else(by_quota)
+    by_template.or(run.sim.outage.refusal(pod.class)).cloned().or_else(by_quota).or_else(earlier)
 }

@@ -75,7 +75,7 @@ fn hint(run: &Run<'_>, next: &Move) -> Option<Hint> {
     };
     if let Move::Decide { workload, decision } = next {
         let is_missing = |pod: &NewPod| run.missing(*workload).iter().any(|(missing, _)| missing == pod);
-        let is_creator = matches!(decision, Decision::Create(pod) if is_missing(pod));
+        let is_creator = *decision == Decision::GiveUp || matches!(decision, Decision::Create(pod) if is_missing(pod));
         let nodes = match decision {
             Decision::Delete(batch) => {
                 batch.iter().filter_map(|at| run.pods(*workload).all()[*at as usize].node).collect()

@@ -206,7 +206,7 @@ impl<'a> Builder<'a> {
 
 type Subjects<'a> = Vec<(Subject<'a>, Workload)>;
 
-/// Nothing retries a bare pod, so its refusal is the change's own.
+/// Nothing retries a bare pod, so its refusal is the change's own. How full a quota is at a later step is up to the run.
 fn without_refused_pods<'a>(overlay: &Overlay<'_>, mut built: Subjects<'a>) -> (Subjects<'a>, Vec<Rejection>) {
     let quotas = Quotas::new(overlay);
     let mut ledgers = BTreeMap::<usize, Ledger>::new();
@@ -218,7 +218,10 @@ fn without_refused_pods<'a>(overlay: &Overlay<'_>, mut built: Subjects<'a>) -> (
         let Some((pod, _)) = workload.controller.arrivals(workload).pop() else { return true };
         let ledger = ledgers.entry(*step).or_default();
         let charges = quotas.charges(pod.class);
-        let by_quota = || ledger.refusal(overlay.class(pod.class), charges);
+        let by_quota = || match workload.is_sent_once() {
+            true => charges.refusal.clone(),
+            false => ledger.refusal(overlay.class(pod.class), charges),
+        };
         let Some(refusal) = workload.revision(0).refusal.clone().or_else(by_quota) else {
             ledger.book(charges.all(), 1);
             return true;

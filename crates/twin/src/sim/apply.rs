@@ -117,6 +117,7 @@ impl Run<'_> {
         };
         let is_copy = self.sim.plane.cluster.census.classes.end() > pod.class.index();
         is_within_quota
+            && self.pods(id).lifetime != Lifetime::Refused
             && self.sim.outage.refusal(pod.class).is_none()
             && (is_copy || self.sim.workloads[id].revision(pod.revision).refusal.is_none())
     }
@@ -152,6 +153,7 @@ impl Run<'_> {
                 pods.unseen = *unseen;
             }
             Decision::Create(pod) => self.create(workload, *pod),
+            Decision::GiveUp => self.pods_mut(workload).lifetime = Lifetime::Refused,
             Decision::Delete(batch) => {
                 let mut batch = batch.clone();
                 batch.sort_unstable();

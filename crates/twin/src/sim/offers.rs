@@ -6,7 +6,7 @@ use super::run::Run;
 use crate::choice::Chooser;
 use crate::cluster::{NodeId, NodeState, Resident, WorkloadId};
 use crate::scheduler::{Applicant, volume_binding};
-use crate::workloads::{Decision, PodState, Replica, Start};
+use crate::workloads::{Decision, Lifetime, PodState, Replica, Start};
 
 impl Run<'_> {
     /// Whether this actor may have something to do to this workload, at no cost.
@@ -39,8 +39,13 @@ impl Run<'_> {
                 decisions.into_iter().map(decide).collect()
             }
             Actor::Creator => {
-                let admitted = self.missing(workload).into_iter().filter(|(pod, _)| self.admits(workload, *pod));
-                admitted.map(|(pod, _)| decide(Decision::Create(pod))).collect()
+                let may_give_up =
+                    || self.pods(workload).lifetime == Lifetime::Applied && self.sim.workloads[workload].is_sent_once();
+                let attempt = |(pod, _)| match self.admits(workload, pod) {
+                    true => Some(Decision::Create(pod)),
+                    false => may_give_up().then_some(Decision::GiveUp),
+                };
+                self.missing(workload).into_iter().filter_map(attempt).map(decide).collect()
             }
             Actor::Scheduler => {
                 let mut pending = self.pending(workload, chooser);

@@ -14,6 +14,8 @@ pub enum Lifetime {
     #[default]
     NotApplied,
     Applied,
+    /// It is a bare pod, and the API server has refused it.
+    Refused,
     /// A later step has deleted it.
     Deleted,
 }

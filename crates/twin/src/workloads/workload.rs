@@ -87,6 +87,8 @@ pub enum Decision {
     /// These pods, by their place in the set, are to be deleted.
     Delete(SmallVec<[u32; 4]>),
     Create(NewPod),
+    /// A bare pod is sent while its quota is full, and nothing tries again.
+    GiveUp,
 }
 
 /// A workload controller. It acts in [`Self::adjust`], [`Self::missing`] and [`Self::decisions`]; the rest says what
@@ -253,7 +255,7 @@ impl Workload {
 
     pub fn missing(&self, pods: &PodSet) -> NewPods {
         match pods.lifetime {
-            Lifetime::NotApplied => pods.owed.clone(),
+            Lifetime::NotApplied | Lifetime::Refused => pods.owed.clone(),
             Lifetime::Applied => self.controller.missing(self, pods),
             Lifetime::Deleted => Vec::new(),
         }
@@ -261,7 +263,7 @@ impl Workload {
 
     pub fn decisions(&self, pods: &PodSet, chooser: &mut Chooser) -> Vec<Decision> {
         match pods.lifetime {
-            Lifetime::NotApplied => Vec::new(),
+            Lifetime::NotApplied | Lifetime::Refused => Vec::new(),
             Lifetime::Applied => self.controller.decisions(self, pods, chooser),
             Lifetime::Deleted => {
                 let active: SmallVec<_> =
@@ -276,7 +278,7 @@ impl Workload {
         match pods.lifetime {
             Lifetime::NotApplied => !self.deleted_pods.contains(&pod.id),
             Lifetime::Applied => self.controller.copies_pods(),
-            Lifetime::Deleted => false,
+            Lifetime::Refused | Lifetime::Deleted => false,
         }
     }
 
@@ -304,6 +306,11 @@ impl Workload {
         let has_finished = || pods.owed.is_empty() && pods.active().next().is_none();
         pods.lifetime != Lifetime::NotApplied
             && if self.runs_to_end() { has_finished() } else { self.is_complete(pods) }
+    }
+
+    /// Whether it is a bare pod of a later step, which meets its quota as the run has it at one moment.
+    pub fn is_sent_once(&self) -> bool {
+        self.applied_by.is_some() && Kind::of(&self.key).is_some_and(Kind::is_bare_pod)
     }
 
     pub fn runs_to_end(&self) -> bool {

@@ -251,7 +251,10 @@ impl<'a> Prover<'a> {
             self.clear_way(placement, id, pod, is_stop);
             self.has_to_itself(competitors, placement, pod, |mount| mount.one_node)
         };
+        // A bare pod needs its share at the moment when it is sent, and not only in the end.
+        let can_wait = !sim.workloads[id].is_sent_once() || sim.plane.quotas.charges(pod.class).is_free();
         revision.refusal.is_none()
+            && (can_wait || !is_stop)
             && revision.starts()
             && !may_land_on_dead_node
             && is_within_quota(&sim.plane.quotas, &view.ledger, pod.class)

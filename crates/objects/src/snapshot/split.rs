@@ -5,47 +5,12 @@ use std::ops::Range;
 use super::position::{Excerpt, Position};
 use crate::manifest::limits::NESTING;
 
-const ONES: u64 = u64::MAX / 255;
-
-fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
-    bytes.get(at..)?.first_chunk().copied().map(u64::from_le_bytes)
-}
-
-/// A 1 in each byte of the word that is this one.
-fn marks(word: u64, byte: u8) -> u64 {
-    let (other, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
-    (!(((other & low_bits) + low_bits) | other) >> 7) & ONES
-}
-
-/// In each byte, how many marks there are up to and with it.
-fn running_sums(marks: u64) -> u64 {
-    marks.wrapping_mul(ONES)
-}
-
 /// The length of the object or array that `bytes` starts with, or `None` when it does not end there.
 fn container_length(bytes: &[u8], offset: usize) -> Option<Result<usize, Unexpected>> {
     let (mut depth, mut at) = (0usize, 0);
-    loop {
-        // Words with no escape, in which it can neither end nor get too deep, are taken whole. Where strings begin and
-        // end is too irregular to branch on.
-        let mut in_string = 0;
-        while let Some(word) = word_at(bytes, at).filter(|word| marks(*word, b'\\') == 0) {
-            let quoted = (running_sums(marks(word, b'"')) ^ (in_string * ONES)) & ONES;
-            // One bit tells a bracket from a brace.
-            let count = |brace| (running_sums(marks(word | (ONES * 0x20), brace) & !quoted) >> 56) as usize;
-            let (opened, closed) = (count(b'{'), count(b'}'));
-            if closed >= depth || depth + opened > NESTING {
-                break;
-            }
-            depth = depth + opened - closed;
-            in_string = quoted >> 56;
-            at += 8;
-        }
-        if in_string == 1 {
-            at += string_rest(&bytes[at..])?;
-        }
+    while let Some(byte) = bytes.get(at) {
         at += 1;
-        match bytes.get(at - 1)? {
+        match byte {
             b'"' => at += string_rest(&bytes[at..])?,
             b'{' | b'[' if depth > NESTING => return Some(Err(Unexpected::Depth(offset + at - 1))),
             b'{' | b'[' => depth += 1,
@@ -54,13 +19,19 @@ fn container_length(bytes: &[u8], offset: usize) -> Option<Result<usize, Unexpec
             _ => {}
         }
     }
+    None
 }
 
 /// The length up to and with the closing quote. Strings are short, so a word at a time beats a vector search.
 fn string_rest(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let marks = |word: u64, byte: u8| {
+        let other = word ^ (ONES * u64::from(byte));
+        other.wrapping_sub(ONES) & !other & (ONES << 7)
+    };
     let mut at = 0;
     loop {
-        if let Some(word) = word_at(bytes, at) {
+        if let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
             let found = marks(word, b'"') | marks(word, b'\\');
             at += found.trailing_zeros() as usize / 8;
             if found == 0 {

@@ -67,3 +67,16 @@ fn a_pod_that_others_anti_affinity_kept_out_waits_for_the_sweep() {
     };
     assert_eq!([retries(&["a-0", "b-0", "c-0"], &db), retries(&["a-0", "b-0", "b-0"], &db)], [1, 0]);
 }
+
+#[test]
+fn a_pod_that_preempts_one_which_repels_it_may_wait_for_the_slow_retry() {
+    let high = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000});
+    let shy = deployment("shy", 1).away_from("web");
+    let web = deployment("web", 1).with_pod("priorityClassName", "high");
+    let one_node = || Snapshot::of([node("a-0", "zone-a")]).and(high.clone());
+    let is_slow = |plan: Value| warnings(&plan, "slow-retry").iter().any(|said| said.contains("Deployment/shy"));
+
+    assert!(is_slow(one_node().running(&shy, &["a-0"]).plan(std::slice::from_ref(&web))));
+    assert!(is_slow(one_node().plan(&[shy.clone(), web.clone()])), "it may come first");
+    assert!(!is_slow(one_node().and(node("b-0", "zone-b").into()).plan(&[shy, web])));
+}

@@ -98,14 +98,23 @@ pub fn slow_retry(sim: &Sim<'_>, Outcome { subject, workload, row, .. }: &Outcom
     let applicant = Applicant { target: pod.slot.node(), ..Applicant::of(pod.class) };
     let diagnosis = sim.scheduler.diagnose(&mut placement, applicant);
     let is_exclusive = own().any(|rule| rule.classes.contains(&pod.class));
-    if diagnosis.fitting.len() >= if is_exclusive { count as usize } else { 1 } {
+    // A victim goes like any other pod, and may be one that has yet to come.
+    let is_outranked = |class: &ClassId| {
+        sim.may_preempt(pod.class) && overlay.class(*class).priority < overlay.class(pod.class).priority
+    };
+    let repels = |class: &ClassId| rules.pods.repulsions.iter().any(|rule| rule.classes.contains(class));
+    let mut coming: Vec<_> = sim.arrivals.iter().flatten().map(|(other, count)| (other.class, *count)).collect();
+    coming.retain(|(class, _)| is_outranked(class) && repels(class) && is_one_sided(&class));
+    let needed = coming.iter().map(|(_, count)| *count).fold(if is_exclusive { count } else { 1 }, u32::saturating_add);
+    if diagnosis.fitting.len() >= needed as usize {
         return None;
     }
     let leaves = |class: &&ClassId| {
         let goes = |holder: &workloads::Workload, pod: &Replica| {
             pod.class == **class && (pod.is_terminating() || !holder.keeps(pod) || holder.desired == 0)
         };
-        sim.workloads.iter().any(|holder| holder.pods.all().iter().any(|pod| goes(holder, pod)))
+        let has_to_go = diagnosis.fitting.is_empty() && is_outranked(class);
+        has_to_go || sim.workloads.iter().any(|holder| holder.pods.all().iter().any(|pod| goes(holder, pod)))
     };
     let mut in_the_way: Vec<_> = diagnosis
         .refused()
@@ -115,8 +124,8 @@ pub fn slow_retry(sim: &Sim<'_>, Outcome { subject, workload, row, .. }: &Outcom
     in_the_way.sort_unstable();
     in_the_way.dedup();
     let classes = in_the_way.into_iter().flat_map(|at| &rules.pods.repulsions[at].classes);
-    let owners: BTreeSet<_> =
-        classes.filter(is_one_sided).filter(leaves).map(|class| overlay.class(*class).owner).collect();
+    let going = classes.filter(is_one_sided).filter(leaves).chain(coming.iter().map(|(class, _)| class));
+    let owners: BTreeSet<_> = going.map(|class| overlay.class(*class).owner).collect();
     let message = format!(
         "the anti-affinity of {} keeps its pod out, and when those pods go the scheduler may not try it again for five minutes",
         list(&owners)

@@ -227,7 +227,7 @@ fn judge_all(twin: &Twin, overlay: &Overlay<'_>, candidates: &[Candidate<'_>]) -
 fn prepare(plane: &ControlPlane<'_>, placement: &mut Placement, candidate: &Candidate<'_>) {
     let ControlPlane { cluster, overlay, scheduler, .. } = plane;
     if let Some(resident) = candidate.live.and_then(|pod| live::lone_replica(cluster, pod)?.resident()) {
-        placement.remove(resident, overlay.class(resident.class));
+        placement.remove(resident);
     }
     // A claim that is bound at once will be before long; the first place that it can be given stands for the rest.
     let namespace = overlay.class(candidate.class).namespace;

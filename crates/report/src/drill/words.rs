@@ -54,7 +54,7 @@ pub fn outline(drill: &Drill) -> Outline {
 /// All but the scenarios.
 pub(crate) fn headline(drill: &Drill) -> Outline {
     let failing = drill.scenarios.iter().filter(|scenario| scenario.fails()).count();
-    let unknown = drill.scenarios.iter().any(|scenario| scenario.workloads.iter().any(|hit| hit.unknown.is_some()));
+    let unknown = drill.scenarios.iter().any(|scenario| scenario.workloads.iter().any(|hit| hit.unknown().is_some()));
     let sentence = match (&drill.scenarios[..], failing) {
         ([only], _) => only.name.clone(),
         (all, 0) => format!("none of {} fails", count(all.len(), "scenario")),
@@ -126,9 +126,9 @@ fn named<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> String {
 
 pub(crate) fn result(scenario: &Scenario) -> (Tone, &'static str) {
     let failing = scenario.workloads.iter().filter(|impact| impact.failure.is_some());
-    let worst = failing.filter_map(|impact| impact.harms.first().copied()).max();
+    let worst = failing.filter_map(|impact| impact.harms().first().copied()).max();
     let any = |test: fn(&Impact) -> bool| scenario.workloads.iter().any(test);
-    let harms = |harm: Failure| scenario.workloads.iter().any(|impact| impact.harms.contains(&harm));
+    let harms = |harm: Failure| scenario.workloads.iter().any(|impact| impact.harms().contains(&harm));
     let is_known = any(|impact| impact.is_known)
         || scenario.blockers.iter().any(|blocker| blocker.excuse == Some(Excuse::InBaseline));
     match (worst, if scenario.fails_by_blocking() { scenario.blocked } else { Blocked::Never }) {
@@ -144,8 +144,8 @@ pub(crate) fn result(scenario: &Scenario) -> (Tone, &'static str) {
         _ if harms(Failure::LostMajority) => (Tone::Warn, "no majority"),
         _ if scenario.blocked != Blocked::Never => (Tone::Warn, "blocked"),
         _ if harms(Failure::CannotRecover) => (Tone::Warn, "stays short"),
-        _ if any(|impact| impact.harms.first() > Some(&Failure::Gap)) => (Tone::Warn, "too few"),
-        _ if any(|impact| impact.unknown.is_some()) => (Tone::Warn, "unknown"),
+        _ if any(|impact| impact.harms().first() > Some(&Failure::Gap)) => (Tone::Warn, "too few"),
+        _ if any(|impact| impact.unknown().is_some()) => (Tone::Warn, "unknown"),
         _ if !scenario.nodes_needed.is_empty() => (Tone::Warn, "needs nodes"),
         _ if any(is_waiting) => (Tone::Warn, "waits"),
         _ if any(has_gap) || !scenario.services_down.is_empty() => (Tone::Warn, "gap"),
@@ -168,11 +168,11 @@ fn is_short(impact: &Impact) -> bool {
 
 /// Short in the end, as its intent allows.
 fn is_waiting(impact: &Impact) -> bool {
-    is_short(impact) && impact.harms.is_empty() && impact.unknown.is_none()
+    is_short(impact) && impact.harms().is_empty() && impact.unknown().is_none()
 }
 
 fn loses_state(impact: &Impact) -> bool {
-    impact.state_loss.iter().any(|loss| loss.unsaved)
+    impact.state_loss().iter().any(|loss| loss.unsaved)
 }
 
 /// What befalls a workload, to follow its name; `None` when nothing does that a reader has to know.
@@ -180,7 +180,7 @@ fn fate(impact: &Impact) -> Option<(Tone, String)> {
     let stays = format!("stays at {} of {}", Span::from(impact.ready_after), impact.desired);
     let drops = if impact.ready_during.max == 0 { "drops to none" } else { "can drop to none" };
     let loses = if impact.ready_during.max <= impact.desired / 2 { "loses" } else { "can lose" };
-    let words = match impact.harms.first() {
+    let words = match impact.harms().first() {
         Some(Failure::Outage) if impact.ready_after.max == 0 => format!("{drops} for good"),
         Some(Failure::Outage) if is_short(impact) => format!("{drops}, then {stays}"),
         Some(Failure::Outage) => drops.to_owned(),
@@ -190,7 +190,7 @@ fn fate(impact: &Impact) -> Option<(Tone, String)> {
         Some(Failure::BelowMinimum { required }) => {
             format!("drops to {}, and needs {required}", impact.ready_during.min)
         }
-        _ if impact.unknown.is_some() => "may not come back".to_owned(),
+        _ if impact.unknown().is_some() => "may not come back".to_owned(),
         _ if is_waiting(impact) => format!("{stays}, as it intends"),
         _ if has_gap(impact) => "has a gap".to_owned(),
         _ if loses_state(impact) => "loses state".to_owned(),
@@ -334,14 +334,15 @@ impl Wording {
         let counts = [impact.desired, impact.ready_before].map(|count| count.to_string());
         let spans = [impact.ready_during, impact.ready_after].map(|span| Span::from(span).to_string());
         let mut cells = [[self.label(&impact.key), fate], counts, spans].concat();
-        let never = if is_short(impact) && impact.unknown.is_none() { "never" } else { "" };
+        let never = if is_short(impact) && impact.unknown().is_none() { "never" } else { "" };
         cells.extend(timed.then(|| impact.recovers_after.map_or(never.to_owned(), after)));
         Row { tone, cells }
     }
 
     /// A message that several workloads get is explained once, for the first.
     fn explain_problems(&self, block: &mut Block, impacts: &[&Impact]) {
-        let all: Vec<_> = impacts.iter().flat_map(|hit| hit.problems.iter().take(2).map(|it| (&hit.key, it))).collect();
+        let all: Vec<_> =
+            impacts.iter().flat_map(|hit| hit.problems().iter().take(2).map(|it| (&hit.key, it))).collect();
         let mut told = HashSet::new();
         for (at, (key, problem)) in all.iter().enumerate().filter(|(_, (_, problem))| told.insert(&problem.message)) {
             block.line(0, format!("{}, {}: {}", self.label(key), count(problem.pods as usize, "pod"), problem.message));
@@ -356,7 +357,7 @@ impl Wording {
 
     fn explain(&self, block: &mut Block, impact: &Impact) {
         let label = self.label(&impact.key);
-        impact.unknown.iter().for_each(|unknown| block.line(0, format!("{label}: {unknown}")));
+        impact.unknown().iter().for_each(|unknown| block.line(0, format!("{label}: {unknown}")));
         if impact.tolerates_cordon {
             block.toned(
                 0,
@@ -365,7 +366,7 @@ impl Wording {
             );
         }
         if loses_state(impact) {
-            let lost = listed(impact.state_loss.iter().filter(|loss| loss.unsaved).map(|loss| &loss.what), 4);
+            let lost = listed(impact.state_loss().iter().filter(|loss| loss.unsaved).map(|loss| &loss.what), 4);
             block.toned(0, Tone::Warn, format!("{label} loses {lost}"));
         }
     }

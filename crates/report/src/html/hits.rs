@@ -38,11 +38,11 @@ impl Results {
         let mut rows = Vec::new();
         for (row, impact) in table.rows.into_iter().zip(impacts) {
             let mut reasons = Vec::new();
-            for problem in &impact.problems {
+            for problem in impact.problems() {
                 reasons.push(problem.message.clone());
                 reasons.extend(problem.obstacles.iter().take(3).map(|obstacle| obstacle.message.clone()));
             }
-            reasons.extend(impact.unknown.clone());
+            reasons.extend(impact.unknown().map(str::to_owned));
             let cells: Vec<_> = row.cells.into_iter().skip(1).collect();
             let place = self.places.entry((cells, reasons)).or_insert_with_key(|(cells, reasons)| {
                 self.all.push(Outcome { tone: row.tone, cells: cells.clone(), reasons: reasons.clone() });

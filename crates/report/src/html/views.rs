@@ -114,7 +114,7 @@ impl Page {
                 nodes: names(&scenario.nodes),
                 befalls: Some(befalls.as_str()),
 
-                obstacles: in_the_way(hit.clone().flat_map(|hit| &hit.problems)).into_iter().chain(blockers).collect(),
+                obstacles: in_the_way(hit.clone().flat_map(|hit| hit.problems())).into_iter().chain(blockers).collect(),
                 hits,
                 blocks: vec![Block { title: "What happens".to_owned(), ..cause }],
                 remedies: remedies.filled(),

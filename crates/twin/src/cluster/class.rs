@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use objects::api::{Labels, Operator, Pod, PodSpec, Port, Requirement, Workload};
-use objects::workload::{Kind, Replacement};
+use objects::workload::{Kind, Replacement, patience_on_unreachable_node};
 use objects::{Name, ObjectKey, Snapshot};
 use rustc_hash::FxHashMap;
 
@@ -27,6 +27,8 @@ pub struct Class {
     pub is_daemon: bool,
     /// When a pod that is deleted gets a successor.
     pub replacement: Replacement,
+    /// The seconds for which it stays on an unreachable node; `None` for ever.
+    pub patience: Option<u32>,
     pub demand: Demand,
     pub priority: i32,
     pub host_ports: Vec<Port>,
@@ -58,6 +60,7 @@ impl Class {
             controller_selector: None,
             is_daemon: is_static || kind.is_some_and(Kind::is_per_node),
             replacement,
+            patience: patience_on_unreachable_node(&spec).map(|seconds| seconds.clamp(0, u32::MAX.into()) as u32),
             demand: Demand::of(&spec),
             priority: spec.priority.unwrap_or(0),
             host_ports: lasting

@@ -83,18 +83,17 @@ pub struct Usage {
 }
 
 /// What one pod adds to its node.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 struct Share {
     usage: Usage,
     priority: i32,
 }
 
 impl Share {
-    fn of(resident: &Resident, class: &Class) -> Self {
+    fn of(class: &Class) -> Self {
         let usage =
             Usage { amounts: class.demand.with_pod(), weighed: class.demand.weighed, mounts: class.mount_count as i64 };
-        // No run preempts a phantom.
-        Self { usage, priority: if resident.pod == PodId::PHANTOM { i32::MAX } else { class.priority } }
+        Self { usage, priority: class.priority }
     }
 }
 
@@ -108,8 +107,8 @@ fn shift<const N: usize>(totals: &mut [i64; N], by: [i64; N], sign: i64) {
 /// One change to a placement. Making it gives the one that undoes it.
 #[derive(Debug, Clone, Copy)]
 enum Entry {
-    Add(Resident, Share),
-    Remove(Resident, Share),
+    Add(Resident),
+    Remove(Resident),
     Update(Resident),
     SetState(NodeId, NodeState),
     Bind((Name, Name), Binding),
@@ -120,7 +119,10 @@ enum Entry {
 
 /// What a run did to a placement, to be done again to another of the same cluster.
 #[derive(Debug, Clone, Default)]
-pub struct Recording(Vec<Entry>);
+pub struct Recording {
+    entries: Vec<Entry>,
+    shares: Vec<(ClassId, Share)>,
+}
 
 /// The order of its lists depends on what was undone before, so whoever shows or picks from one sorts it first.
 #[derive(Debug, Default)]
@@ -137,6 +139,8 @@ pub struct Placement {
     absent: usize,
     by_node: Vec<Vec<Resident>>,
     by_class: Vec<Vec<Resident>>,
+    /// By class. They are kept out of the journal, which a zone's loss makes long.
+    shares: Vec<Share>,
     /// By node, what its pods of each priority use.
     by_priority: Vec<SmallVec<[(i32, Amounts); 2]>>,
     /// By node, the pending pods that have preempted their way to it.
@@ -160,7 +164,8 @@ impl Placement {
             ..Self::default()
         };
         for (resident, class) in pods {
-            placement.insert(resident, &Share::of(&resident, class));
+            placement.set_share(resident.class, Share::of(class));
+            placement.insert(resident);
         }
         for (node, state) in NodeId::range(0..count).zip(states) {
             placement.swap_state(node, state);
@@ -231,12 +236,13 @@ impl Placement {
     }
 
     pub fn add(&mut self, resident: Resident, class: &Class) {
-        self.record(Entry::Add(resident, Share::of(&resident, class)));
+        self.set_share(resident.class, Share::of(class));
+        self.record(Entry::Add(resident));
     }
 
     /// Removes the pod, whatever its status is.
-    pub fn remove(&mut self, resident: Resident, class: &Class) {
-        self.record(Entry::Remove(resident, Share::of(&resident, class)));
+    pub fn remove(&mut self, resident: Resident) {
+        self.record(Entry::Remove(resident));
     }
 
     /// Gives the pod the status that `resident` has.
@@ -283,11 +289,19 @@ impl Placement {
     }
 
     pub fn recording(&self) -> Recording {
-        Recording(self.journal.iter().map(|[done, _]| *done).collect())
+        let entries: Vec<_> = self.journal.iter().map(|[done, _]| *done).collect();
+        let share = |entry: &Entry| match entry {
+            Entry::Add(resident) => Some((resident.class, self.shares[resident.class])),
+            _ => None,
+        };
+        Recording { shares: entries.iter().filter_map(share).collect(), entries }
     }
 
     pub fn replay(&mut self, recording: &Recording) {
-        for entry in &recording.0 {
+        for (class, share) in &recording.shares {
+            self.set_share(*class, *share);
+        }
+        for entry in &recording.entries {
             self.record(*entry);
         }
     }
@@ -307,11 +321,11 @@ impl Placement {
     /// `None` when nothing changes.
     fn make(&mut self, entry: Entry) -> Option<Entry> {
         Some(match entry {
-            Entry::Add(resident, share) => {
-                self.insert(resident, &share);
-                Entry::Remove(resident, share)
+            Entry::Add(resident) => {
+                self.insert(resident);
+                Entry::Remove(resident)
             }
-            Entry::Remove(resident, share) => Entry::Add(self.extract(resident, &share)?, share),
+            Entry::Remove(resident) => Entry::Add(self.extract(resident)?),
             Entry::Update(resident) => Entry::Update(self.overwrite(resident)?),
             Entry::SetState(node, state) => Entry::SetState(node, self.swap_state(node, state)),
             Entry::Bind(claim, binding) => {
@@ -346,20 +360,26 @@ impl Placement {
         before
     }
 
-    fn insert(&mut self, resident: Resident, share: &Share) {
-        if self.by_class.len() <= resident.class.index() {
-            self.by_class.resize(resident.class.index() + 1, Vec::new());
+    /// Comes before the class's first pod.
+    fn set_share(&mut self, class: ClassId, share: Share) {
+        if self.by_class.len() <= class.index() {
+            self.by_class.resize(class.index() + 1, Vec::new());
+            self.shares.resize(class.index() + 1, Share::default());
         }
-        self.by_class[resident.class].push(resident);
-        self.by_node[resident.node].push(resident);
-        self.charge(&resident, share, 1);
+        self.shares[class] = share;
     }
 
-    fn extract(&mut self, resident: Resident, share: &Share) -> Option<Resident> {
+    fn insert(&mut self, resident: Resident) {
+        self.by_class[resident.class].push(resident);
+        self.by_node[resident.node].push(resident);
+        self.charge(&resident, 1);
+    }
+
+    fn extract(&mut self, resident: Resident) -> Option<Resident> {
         let take = |list: &mut Vec<Resident>| Some(list.swap_remove(list.iter().rposition(|held| held.is(&resident))?));
         let held = take(&mut self.by_node[resident.node])?;
         take(&mut self.by_class[resident.class]);
-        self.charge(&held, share, -1);
+        self.charge(&held, -1);
         Some(held)
     }
 
@@ -376,16 +396,19 @@ impl Placement {
         Some(before)
     }
 
-    fn charge(&mut self, pod: &Resident, share: &Share, sign: i64) {
+    fn charge(&mut self, pod: &Resident, sign: i64) {
+        let share = &self.shares[pod.class];
+        // No run preempts a phantom.
+        let priority = if pod.pod == PodId::PHANTOM { i32::MAX } else { share.priority };
         let usage = &mut self.usage[pod.node];
         shift(&mut usage.amounts, share.usage.amounts, sign);
         shift(&mut usage.weighed, share.usage.weighed, sign);
         usage.mounts += sign * share.usage.mounts;
 
         let tiers = &mut self.by_priority[pod.node];
-        match tiers.iter_mut().find(|(priority, _)| *priority == share.priority) {
+        match tiers.iter_mut().find(|(tier, _)| *tier == priority) {
             Some((_, amounts)) => shift(amounts, share.usage.amounts, sign),
-            None => tiers.push((share.priority, share.usage.amounts)),
+            None => tiers.push((priority, share.usage.amounts)),
         }
         if sign < 0 {
             tiers.retain(|(_, amounts)| *amounts != Amounts::default());

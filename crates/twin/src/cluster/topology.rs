@@ -50,6 +50,10 @@ impl Topology {
         self.places[node] as usize
     }
 
+    pub fn has_every_node(&self) -> bool {
+        self.labelled == self.places.len()
+    }
+
     pub fn is_per_node(&self) -> bool {
         self.members.len() == self.labelled
     }

@@ -148,19 +148,51 @@ pub struct Impact {
     pub intent: Intent,
     /// Why this fails the drill.
     pub failure: Option<Failure>,
-    /// All that befalls it, whether or not that fails the drill, the worst first.
-    pub harms: Vec<Failure>,
     /// It would fail the drill, but for the baseline.
     pub is_known: bool,
-    /// Why pods cannot come back.
-    pub problems: Vec<Problem>,
-    /// Its replacement pods are placed by something outside the model, so `ready_after` spans both outcomes.
-    pub unknown: Option<String>,
-    pub state_loss: Vec<StateLoss>,
     /// Seconds from a loss until its last replacement pod is created and can start; `None` for a drain, or never.
     pub recovers_after: Option<u32>,
     /// In a drain: the cordon does not keep its replacement pods off the node.
     pub tolerates_cordon: bool,
+    /// A full drill has two impacts for each pod of the cluster, and few of them have any.
+    pub(super) trouble: Option<Box<Trouble>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Trouble {
+    pub harms: Vec<Failure>,
+    pub problems: Vec<Problem>,
+    pub unknown: Option<String>,
+    pub state_loss: Vec<StateLoss>,
+}
+
+impl Trouble {
+    pub fn if_any(self) -> Option<Box<Self>> {
+        let is_none =
+            self.harms.is_empty() && self.problems.is_empty() && self.unknown.is_none() && self.state_loss.is_empty();
+        (!is_none).then(|| Box::new(self))
+    }
+}
+
+impl Impact {
+    /// All that befalls it, whether or not that fails the drill, the worst first.
+    pub fn harms(&self) -> &[Failure] {
+        self.trouble.as_ref().map_or(&[], |trouble| &trouble.harms)
+    }
+
+    /// Why pods cannot come back.
+    pub fn problems(&self) -> &[Problem] {
+        self.trouble.as_ref().map_or(&[], |trouble| &trouble.problems)
+    }
+
+    /// What outside the model places its replacement pods. `ready_after` then spans both outcomes.
+    pub fn unknown(&self) -> Option<&str> {
+        self.trouble.as_ref()?.unknown.as_deref()
+    }
+
+    pub fn state_loss(&self) -> &[StateLoss] {
+        self.trouble.as_ref().map_or(&[], |trouble| &trouble.state_loss)
+    }
 }
 
 /// From the mildest to the worst.

@@ -15,7 +15,7 @@ use crate::cluster::storage::Mount;
 use crate::cluster::{ClassId, NodeId, Placement, Resident, Status};
 use crate::explain;
 use crate::explore::proof::{Appraisals, Competitors, Count, Lot, Room, is_within_quota};
-use crate::scheduler::{Applicant, Scheduler};
+use crate::scheduler::{Applicant, Begun, Scheduler};
 use crate::sim::eviction_refusal;
 use crate::workloads::{PodState, Replica};
 
@@ -33,6 +33,7 @@ struct Counter<'a> {
     appraisals: Option<Appraisals>,
     allowance: Cell<u64>,
     explained: usize,
+    diagnoses: Begun,
     /// A pod that may not fit may preempt, and then nothing is settled.
     may_preempt: bool,
 }
@@ -40,7 +41,7 @@ struct Counter<'a> {
 pub fn settle(case: &Case<'_>, placement: &mut Placement) -> Outcome {
     let Case { overlay, script, .. } = case;
     let mut outcome = Outcome::open(case);
-    case.outage.strike(overlay, placement);
+    case.outage.strike(placement);
     if script.kind == ScenarioKind::Lose {
         for pod in case.pods() {
             placement.update(Resident {
@@ -129,6 +130,7 @@ impl<'a> Counter<'a> {
             appraisals: (case.script.nodes.len() > 8).then(Appraisals::default),
             allowance: Cell::new(WORK_PER_NODE * case.script.nodes.len() as u64),
             explained: 0,
+            diagnoses: Begun::default(),
             may_preempt: false,
         }
     }
@@ -217,7 +219,7 @@ impl<'a> Counter<'a> {
                 let Some(&node) = scheduler.feasible_sample(placement, pod, 0, 1).first() else { break };
                 placement.add(Resident::phantom(class, node), scheduler.class(class));
             }
-            let diagnosis = scheduler.diagnose(placement, pod);
+            let diagnosis = scheduler.diagnose_one_of_many(placement, class, &mut self.diagnoses);
             if is_in_full {
                 problem.obstacles = explain::obstacles(scheduler, placement, class, &diagnosis);
             }

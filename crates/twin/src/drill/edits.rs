@@ -66,7 +66,7 @@ pub fn for_workload(store: &Store<'_>, script: &Script, impact: &Impact) -> Vec<
     // A node that is lost or cordoned has a taint.
     let mut lead = Lead { meets_taints: true, ..Lead::default() };
     for field in
-        impact.problems.iter().flat_map(|problem| &problem.obstacles).filter_map(|obstacle| obstacle.field.as_ref())
+        impact.problems().iter().flat_map(|problem| &problem.obstacles).filter_map(|obstacle| obstacle.field.as_ref())
     {
         match &field.0[..] {
             [.., Step::Key(list), Step::Index(at)] if list == "topologySpreadConstraints" => lead.spreads.push(*at),

@@ -132,7 +132,7 @@ impl Gate {
         for scenario in &drill.scenarios {
             let weakness = |object, harm| Weakness { object, scenario: scenario.kind, is_zone: scenario.is_zone, harm };
             for impact in &scenario.workloads {
-                found.extend(impact.harms.iter().map(|harm| weakness(impact.key, Harm::from(*harm))));
+                found.extend(impact.harms().iter().map(|harm| weakness(impact.key, Harm::from(*harm))));
             }
             let own = scenario.blockers.iter().filter(|blocker| blocker.excuse != Some(Excuse::OutOfScope));
             found.extend(own.map(|blocker| weakness(blocker.subject(), Harm::Blocked)));

@@ -7,7 +7,7 @@ use objects::api::LabelSelector;
 use objects::config::Intent;
 use objects::workload::{Kind, Replacement};
 
-use super::answer::{Blocked, Blocker, Excuse, Failure, Impact, Scenario, ScenarioKind};
+use super::answer::{Blocked, Blocker, Excuse, Failure, Impact, Scenario, ScenarioKind, Trouble};
 use super::case::{Case, Fate, Outcome};
 use super::gate::{Harm, Weakness};
 use super::roster::Hit;
@@ -89,7 +89,7 @@ pub fn scenario(case: &Case<'_>, mut outcome: Outcome) -> Scenario {
 }
 
 fn hangs_on_unknown(case: &Case<'_>, blocker: &Blocker, impacts: &[Impact]) -> bool {
-    let is_unknown = impacts.iter().any(|impact| impact.key == blocker.owner && impact.unknown.is_some());
+    let is_unknown = impacts.iter().any(|impact| impact.key == blocker.owner && impact.unknown().is_some());
     let mut hits = case.hits.iter().filter(|hit| is_unknown && hit.entry.workload.key == blocker.owner);
     hits.any(|hit| match case.overlay.budgets(hit.pods[0].class) {
         [only] => only.disruptions_allowed(&case.roster.plane.placement()) > 0,
@@ -144,6 +144,7 @@ fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, mu
     let is_known = failure.is_none() && harms.iter().any(|harm| excuse_for(harm) == Some(Excuse::InBaseline));
     let tolerates_cordon = |pod: &Resident| scheduler.constraints(pod.class).nodes.tolerates_cordon;
     let is_lost = is_moved || case.script.is_loss();
+    let state_loss = if is_lost && !entry.is_daemon { entry.state_loss.clone() } else { Vec::new() };
     let last_eviction = hit.pods.iter().filter_map(|pod| case.eviction(pod)).max();
     Impact {
         key: entry.workload.key,
@@ -153,11 +154,8 @@ fn impact(case: &Case<'_>, hit: &Hit<'_>, Fate { during, mut after, problems, mu
         ready_after: after,
         intent: entry.intent,
         failure,
-        harms,
         is_known,
-        problems,
-        unknown,
-        state_loss: if is_lost && !entry.is_daemon { entry.state_loss.clone() } else { Vec::new() },
+        trouble: Trouble { harms, problems, unknown, state_loss }.if_any(),
         recovers_after: if is_moved && !is_short { last_eviction } else { None },
         tolerates_cordon: is_moved && !case.script.is_loss() && hit.pods.iter().any(tolerates_cordon),
     }

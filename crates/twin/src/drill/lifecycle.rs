@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use objects::workload::patience_on_unreachable_node;
 use rustc_hash::FxHashMap;
 
 use super::answer::{Moment, ScenarioKind};
@@ -63,11 +62,7 @@ impl Lifecycle {
         if self.is_deleted {
             return Some(COLLECTION_SECONDS);
         }
-        Some(
-            self.tainted
-                .get(&node)?
-                .saturating_add(patience_on_unreachable_node(&class.spec)?.clamp(0, u32::MAX.into()) as u32),
-        )
+        Some(self.tainted.get(&node)?.saturating_add(class.patience?))
     }
 
     /// `evictions` has the time of each pod's.

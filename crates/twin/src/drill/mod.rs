@@ -143,7 +143,7 @@ pub fn with_fewest_nodes(
         let tried = drill(&twin.with_nodes(&first(total))?, change, request, &quick, progress)?;
         // Nodes that an autoscaler has to add are nodes that were missing.
         let is_sure = |scenario: &Scenario| {
-            scenario.nodes_needed.is_empty() && scenario.workloads.iter().all(|impact| impact.unknown.is_none())
+            scenario.nodes_needed.is_empty() && scenario.workloads.iter().all(|impact| impact.unknown().is_none())
         };
         Ok(!tried.fails()
             && tried.change_verdict <= Some(Verdict::Lands)

@@ -24,7 +24,7 @@ pub struct Tried<'a> {
 /// A workload that only loses some pods for a while is no part of a scenario's result.
 fn is_noteworthy(impact: &&Impact) -> bool {
     let is_worse = impact.ready_during.min == 0 || impact.ready_after.min < impact.ready_before;
-    !impact.harms.is_empty()
+    !impact.harms().is_empty()
         || (is_worse
             && impact.ready_during.min < impact.ready_before
             && !Kind::of(&impact.key).is_some_and(Kind::is_per_node))
@@ -34,7 +34,7 @@ fn harm(scenario: &Scenario) -> (bool, Option<Failure>, usize, Blocked, usize) {
     let failing = || scenario.workloads.iter().filter(|impact| impact.failure.is_some());
     (
         scenario.fails(),
-        failing().filter_map(|impact| impact.harms.first().copied()).max(),
+        failing().filter_map(|impact| impact.harms().first().copied()).max(),
         failing().count(),
         scenario.blocked,
         scenario.workloads.iter().filter(is_noteworthy).count(),
@@ -70,9 +70,12 @@ pub fn worst<'a>(all: impl Iterator<Item = Tried<'a>>) -> Option<Tried<'a>> {
                     if theirs.failure > ours.failure {
                         std::mem::swap(ours, &mut theirs);
                     }
-                    ours.harms.extend(theirs.harms);
-                    ours.harms.sort_unstable_by_key(|harm| Reverse(*harm));
-                    ours.harms.dedup();
+                    if !theirs.harms().is_empty() {
+                        let harms = &mut ours.trouble.get_or_insert_default().harms;
+                        harms.extend(theirs.harms());
+                        harms.sort_unstable_by_key(|harm| Reverse(*harm));
+                        harms.dedup();
+                    }
                     ours.ready_during = ours.ready_during.join(theirs.ready_during);
                     ours.ready_after = ours.ready_after.join(theirs.ready_after);
                 }
@@ -90,7 +93,7 @@ pub fn worst<'a>(all: impl Iterator<Item = Tried<'a>>) -> Option<Tried<'a>> {
     scenario.workloads.sort_by_key(|impact| {
         (
             impact.failure.is_none(),
-            Reverse(impact.harms.first().copied()),
+            Reverse(impact.harms().first().copied()),
             impact.ready_during.min > 0,
             impact.ready_after.min >= impact.ready_before,
         )

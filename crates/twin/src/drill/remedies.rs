@@ -206,11 +206,11 @@ fn most_pending(start: &Start<'_>) -> Option<usize> {
 }
 
 fn lacks_node(impact: &&Impact) -> bool {
-    impact.problems.iter().any(|problem| problem.cause == Cause::Unschedulable)
+    impact.problems().iter().any(|problem| problem.cause == Cause::Unschedulable)
 }
 
 fn has_gap(impact: &Impact) -> bool {
-    impact.harms.first() == Some(&Failure::Gap)
+    impact.harms().first() == Some(&Failure::Gap)
 }
 
 /// Workloads, and with `true` what blocks a drain.
@@ -231,7 +231,7 @@ fn unblocking(before: &Scenario, after: &Scenario, mut remedy: Remedy) -> Option
         .find(|blocker| old.contains(&(blocker.subject(), true)) && !new.contains(&(blocker.subject(), true)))?;
     let added: Vec<_> = new.difference(&old).collect();
     let is_brief = |key: &ObjectKey| {
-        after.workloads.iter().any(|impact| impact.key == *key && !impact.harms.contains(&Failure::CannotRecover))
+        after.workloads.iter().any(|impact| impact.key == *key && !impact.harms().contains(&Failure::CannotRecover))
     };
     if added.iter().any(|(key, is_blocker)| *is_blocker || *key == cleared.owner || !is_brief(key)) {
         return None;
@@ -246,7 +246,7 @@ fn is_better(before: &Scenario, after: &Scenario, remedy: &Remedy) -> bool {
     let closes_gap = remedy.actions.iter().any(|action| {
         let RemedyAction::SetField { object, .. } = action else { return false };
         before.workloads.iter().any(|impact| impact.key == *object && has_gap(impact))
-            && after.workloads.iter().all(|impact| impact.key != *object || impact.harms.is_empty())
+            && after.workloads.iter().all(|impact| impact.key != *object || impact.harms().is_empty())
     });
     let (before, after) = (failures(before), failures(after));
     after.is_subset(&before) && (after.len() < before.len() || closes_gap)

@@ -1,8 +1,7 @@
 //! Pods on a lost node that nothing replaces.
 
 use objects::change::Origin;
-use objects::workload::Kind;
-use objects::workload::{Replacement, patience_on_unreachable_node};
+use objects::workload::{Kind, Replacement};
 
 use super::case::Case;
 use super::roster::Hit;
@@ -31,7 +30,7 @@ pub fn problem(case: &Case<'_>, hit: &Hit<'_>) -> Option<Problem> {
                 }
             ),
         ),
-        (_, None) if patience_on_unreachable_node(&class.spec).is_none() => (
+        (_, None) if class.patience.is_none() => (
             format!("{who} {} never evicted", verb(pods.len(), "is", "are")),
             "it tolerates an unreachable node for ever",
         ),

@@ -97,7 +97,7 @@ fn crowding(run: &mut Run<'_>, id: WorkloadId, stuck: &Replica) -> Vec<PodId> {
         newcomers.sort_unstable_by_key(|pod| std::cmp::Reverse(pod.pod));
         let needed = run.placement.try_out(|placement| {
             newcomers.iter().position(|pod| {
-                placement.remove(*pod, sim.overlay.class(pod.class));
+                placement.remove(*pod);
                 sim.scheduler.fits_on(placement, stuck.applicant(), node)
             })
         });

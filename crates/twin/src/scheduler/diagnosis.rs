@@ -1,32 +1,62 @@
 //! Why each node does not take a pod, in the scheduler's words.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::plugins::node_resources::shortages;
 use super::plugins::{node_rules, volume_binding};
 use super::reason::Reason;
 use super::rules::Scheduler;
 use super::sieve::{Applicant, Sieve};
-use crate::cluster::{NodeId, NodeState, Placement};
+use crate::cluster::{ClassId, NodeId, NodeState, Placement};
 
 impl Scheduler<'_> {
     /// As [`Self::feasible`], with the first failing plugin for every other node.
     pub fn diagnose(&self, placement: &mut Placement, pod: Applicant) -> Diagnosis {
+        let begun = self.begin_diagnosis(placement, pod, self.refusal_of_all(placement, pod.class));
+        self.finish_diagnosis(placement, pod, begun)
+    }
+
+    /// The same for one more pod of a class. `begun` holds only while no node changes its state.
+    pub fn diagnose_one_of_many(&self, placement: &mut Placement, class: ClassId, begun: &mut Begun) -> Diagnosis {
+        let pod = Applicant::of(class);
+        if self.refusal_of_all(placement, class).is_some() {
+            return self.diagnose(placement, pod);
+        }
+        let rules = Arc::as_ptr(&self.constraints(class).nodes).addr();
+        let begun = begun.0.entry(rules).or_insert_with(|| self.begin_diagnosis(placement, pod, None)).clone();
+        self.finish_diagnosis(placement, pod, begun)
+    }
+
+    /// As far as the nodes' own rules and states decide.
+    fn begin_diagnosis(&self, placement: &Placement, pod: Applicant, of_all: Option<String>) -> Diagnosis {
         let mut present = Sieve::of(self.nodes().ids().collect());
         present.keep(Reason::Everywhere, |node| placement.state(node) != NodeState::Absent);
-        let mut diagnosis = Diagnosis { of_all: self.refusal_of_all(placement, pod.class), ..Diagnosis::default() };
+        let mut diagnosis = Diagnosis { of_all, ..Diagnosis::default() };
         let mut sieve = Sieve { nodes: present.nodes, refused: Some(&mut diagnosis.by_reason) };
         if diagnosis.of_all.is_some() {
             sieve.keep(Reason::Everywhere, |_| false);
         }
         node_rules::explain(self, &self.constraints(pod.class).nodes, placement, pod, &mut sieve);
+        diagnosis.fitting = sieve.nodes;
+        diagnosis
+    }
+
+    fn finish_diagnosis(&self, placement: &mut Placement, pod: Applicant, mut diagnosis: Diagnosis) -> Diagnosis {
+        let mut sieve = Sieve { nodes: diagnosis.fitting, refused: Some(&mut diagnosis.by_reason) };
         self.filter(placement, pod, &mut sieve);
         diagnosis.fitting = sieve.nodes;
         diagnosis
     }
 }
 
-#[derive(Debug, Default)]
+/// The part of a diagnosis that classes with the same node rules share. A zone's loss asks about thousands.
+#[derive(Default)]
+pub struct Begun(FxHashMap<usize, Diagnosis>);
+
+#[derive(Debug, Clone, Default)]
 pub struct Diagnosis {
     pub fitting: Vec<NodeId>,
     by_reason: Vec<(Reason, Vec<NodeId>)>,

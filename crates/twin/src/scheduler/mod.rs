@@ -17,7 +17,7 @@ mod setup;
 mod sieve;
 mod tally;
 
-pub use diagnosis::Diagnosis;
+pub use diagnosis::{Begun, Diagnosis};
 pub use plugins::node_resources::shortages;
 pub use plugins::node_rules::untolerated;
 pub use plugins::topology_spread::Spread;

@@ -220,7 +220,7 @@ impl Preemptor<'_> {
         let scheduler = self.scheduler;
         placement.try_out(|placement| {
             for lower in &order {
-                placement.remove(lower.pod, scheduler.class(lower.pod.class));
+                placement.remove(lower.pod);
             }
             if !scheduler.fits_on(placement, self.pod, node) {
                 return Vec::new();

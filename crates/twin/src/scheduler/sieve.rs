@@ -30,9 +30,12 @@ impl Sieve<'_> {
     }
 
     #[inline]
-    pub fn keep(&mut self, reason: Reason, mut passes: impl FnMut(NodeId) -> bool) {
+    pub fn keep(&mut self, reason: Reason, passes: impl Fn(NodeId) -> bool) {
         if let Some(refused) = &mut self.refused {
             let Some(first) = self.nodes.iter().position(|node| !passes(*node)) else { return };
+            if first == 0 && !self.nodes[1..].iter().any(|node| passes(*node)) {
+                return refused.push((reason, std::mem::take(&mut self.nodes)));
+            }
             let mut dropped = self.nodes[first..].to_vec();
             let mut kept = first;
             for at in first..self.nodes.len() {

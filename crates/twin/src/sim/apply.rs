@@ -221,7 +221,7 @@ impl Run<'_> {
     pub(super) fn remove(&mut self, place: PodAt) -> Replica {
         let pod = self.pods_mut(place.workload).remove(place.at);
         if let Some(resident) = pod.resident() {
-            self.placement.remove(resident, self.sim.overlay.class(pod.class));
+            self.placement.remove(resident);
         }
         self.state.ledger.book(&self.sim.plane.quotas.charges(pod.class).of_pod, -1);
         pod

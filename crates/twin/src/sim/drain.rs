@@ -85,7 +85,7 @@ impl Run<'_> {
         for resident in self.sorted_residents(node) {
             let class = self.sim.overlay.class(resident.class);
             let Some(place) = self.find(resident.pod, resident.class) else {
-                self.placement.remove(resident, class);
+                self.placement.remove(resident);
                 continue;
             };
             if class.is_daemon {

@@ -105,7 +105,7 @@ impl<'a> Sim<'a> {
     /// Where the pods are at the first moment of every run.
     pub fn placement(&self) -> Loan<'a> {
         let mut placement = self.plane.placement();
-        self.outage.strike(self.overlay, &mut placement);
+        self.outage.strike(&mut placement);
         for pod in self.workloads.iter().flat_map(|workload| workload.pods.all()) {
             if let Some(resident) = pod.resident() {
                 placement.update(resident);

@@ -59,9 +59,9 @@ impl Outage {
         Some(&self.refused[self.refused.binary_search_by_key(&class, |(class, _)| *class).ok()?].1)
     }
 
-    pub fn strike(&self, overlay: &Overlay<'_>, placement: &mut Placement) {
+    pub fn strike(&self, placement: &mut Placement) {
         for pod in &self.vanished {
-            placement.remove(*pod, overlay.class(pod.class));
+            placement.remove(*pod);
         }
         for node in &self.lost {
             placement.set_state(*node, if self.is_deleted { NodeState::Absent } else { NodeState::Lost });

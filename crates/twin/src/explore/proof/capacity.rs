@@ -223,11 +223,14 @@ impl Count<'_> {
         while !rest.is_empty() {
             let (next, later) = rest.split_at(batch.min(rest.len()));
             self.charge(10 + next.len());
-            let has_room = |node: &NodeId| has_place(node) && self.slack(placement, *node, &resources).is_some();
-            let roomy = next.iter().copied().filter(has_room).collect();
-            for node in self.scheduler.fitting_but_for_room(placement, self.class, roomy) {
-                open.push(node);
-                slacks.extend(self.slack(placement, node, &resources));
+            let allowed = next.iter().copied().filter(has_place).collect();
+            open.reserve(next.len());
+            slacks.reserve(next.len());
+            for node in self.scheduler.fitting_but_for_room(placement, self.class, allowed) {
+                if let Some(slack) = self.slack(placement, node, &resources) {
+                    open.push(node);
+                    slacks.push(slack);
+                }
             }
             if self.outlasts_all(&Contest { nodes: &open, slacks: &slacks, repellers: &repellers }, &resources) {
                 return Outlook::OneStaysOpen;
@@ -295,7 +298,11 @@ impl Count<'_> {
                 self.scheduler.attach_limits().headroom(placement, node, driver).map_or(1 << 40, |room| room - own)
             }
         };
-        resources.iter().map(left).map(|left| (left >= 0).then_some(left as f64)).collect()
+        let mut slack = Vector::new();
+        for resource in resources {
+            slack.push(Some(left(resource)).filter(|left| *left >= 0)? as f64);
+        }
+        Some(slack)
     }
 
     /// The quick test, against all competitors in brief.

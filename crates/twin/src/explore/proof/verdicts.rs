@@ -178,7 +178,7 @@ impl<'a> Prover<'a> {
         let overlay = self.sim.overlay;
         let workload = &self.sim.workloads[id];
         if let Slot::Node(node) = pod.slot {
-            placement.remove(Resident::phantom(pod.class, node), overlay.class(pod.class));
+            placement.remove(Resident::phantom(pod.class, node));
         }
         let earlier = workload.controller.forerunners(workload, pod);
         // One of its own revision that is already waiting was created without that wait, as is a copy that is made
@@ -192,7 +192,7 @@ impl<'a> Prover<'a> {
         for other in earlier.iter().filter(|other| other.state != PodState::Stuck) {
             let is_gone = if has_own_slot { is_stop || !is_waiting } else { other.revision != pod.revision };
             if is_gone && let Some(resident) = other.resident() {
-                placement.remove(resident, overlay.class(other.class));
+                placement.remove(resident);
             }
         }
     }

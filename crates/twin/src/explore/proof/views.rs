@@ -108,7 +108,7 @@ impl<'a> Builder<'a> {
             }
             self.ledger.book(&self.sim.plane.quotas.charges(pod.class).of_pod, -1);
             if let Some(resident) = pod.resident() {
-                self.placement.remove(resident, self.sim.overlay.class(pod.class));
+                self.placement.remove(resident);
             }
         }
     }

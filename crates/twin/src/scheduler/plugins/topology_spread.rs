@@ -177,7 +177,7 @@ impl Spread {
 
 pub fn filter(placement: &Placement, rules: &NodeRules, spreads: &[Spread], sieve: &mut Sieve<'_>) {
     for (index, spread) in spreads.iter().enumerate() {
-        if sieve.refused.is_some() {
+        if sieve.refused.is_some() && !spread.topology.has_every_node() {
             sieve.keep(Reason::SpreadLabel(index), |node| spread.topology.domain(node).is_some());
         }
         if spread.is_pinned {

@@ -58,6 +58,7 @@ pub fn audit(catalog: &Catalog<'_>, options: &Options) -> Result<Audit, InputErr
     // Rules judge objects as they would be, and need no difference from how they are.
     let gaps = options.change.not_checked.iter().filter(|gap| gap.reason != objects::apply::LIVE_NOT_READ);
     audit.not_checked.extend(gaps.cloned());
+    audit.findings.reserve_exact(results.iter().map(|result| result.found.len()).sum());
     for result in results {
         let Findings { found, skipped, fault, .. } = result;
         fault.map_or(Ok(()), Err)?;

@@ -7,12 +7,26 @@ use serde_json::{Value, json};
 #[derive(Debug, Clone)]
 pub enum Edit {
     /// Makes the mappings on the way too.
-    Set(FieldPath, Value),
+    Set(FieldPath, Packed),
     /// Sets a number unless it is larger already, so that two fixes of one field add up.
     Raise(FieldPath, i64),
     /// Adds to a list, which it makes if need be.
-    Append(FieldPath, Value),
+    Append(FieldPath, Packed),
     Remove(FieldPath),
+}
+
+/// A value as JSON text, which is a tenth of the size. An audit holds a fix for each finding, and seldom makes any.
+#[derive(Debug, Clone)]
+pub struct Packed(Box<str>);
+
+impl Packed {
+    pub fn of(value: &Value) -> Self {
+        Self(value.to_string().into())
+    }
+
+    pub fn value(&self) -> Option<Value> {
+        serde_json::from_str(&self.0).ok()
+    }
 }
 
 impl Edit {
@@ -27,14 +41,14 @@ impl Edit {
 
     fn try_apply(&self, object: &mut Value) -> Option<()> {
         match self {
-            Self::Set(field, value) => *reach(object, &field.0)? = value.clone(),
+            Self::Set(field, value) => *reach(object, &field.0)? = value.value()?,
             Self::Raise(field, least) => {
                 let number = reach(object, &field.0)?;
                 *number = number.as_i64().unwrap_or(*least).max(*least).into();
             }
             Self::Append(field, item) => match reach(object, &field.0)? {
-                Value::Array(items) => items.push(item.clone()),
-                absent => *absent = json!([item]),
+                Value::Array(items) => items.push(item.value()?),
+                absent => *absent = json!([item.value()?]),
             },
             Self::Remove(field) => {
                 let (Step::Key(key), parent) = field.0.split_last()? else { return None };

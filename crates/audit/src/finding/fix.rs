@@ -3,7 +3,7 @@
 use objects::FieldPath;
 use serde_json::Value;
 
-use super::Edit;
+use super::edit::{Edit, Packed};
 
 #[derive(Debug, Clone)]
 pub struct Fix {
@@ -31,7 +31,7 @@ impl Fix {
     }
 
     pub(crate) fn set(self, field: FieldPath, value: Value) -> Self {
-        self.with(Edit::Set(field, value))
+        self.with(Edit::Set(field, Packed::of(&value)))
     }
 
     pub(crate) fn raise(self, field: FieldPath, least: i64) -> Self {
@@ -39,7 +39,7 @@ impl Fix {
     }
 
     pub(crate) fn append(self, field: FieldPath, item: Value) -> Self {
-        self.with(Edit::Append(field, item))
+        self.with(Edit::Append(field, Packed::of(&item)))
     }
 
     pub(crate) fn remove(self, field: FieldPath) -> Self {
@@ -51,6 +51,7 @@ impl Fix {
     }
 
     fn with(mut self, edit: Edit) -> Self {
+        self.edits.reserve_exact(1);
         self.edits.push(edit);
         self
     }

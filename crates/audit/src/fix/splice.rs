@@ -27,7 +27,9 @@ pub fn splice(text: &str, document: &Document, edit: &Edit, after: &Value) -> Re
     let new = |depth: usize| up_to(depth).get(after).ok_or(UNEXPECTED);
     match (edit, field.0.get(depth)) {
         (Edit::Remove(_), None) => writer.remove(span, parent).ok_or(UNEXPECTED),
-        (Edit::Append(_, item), None) if !span.children.is_empty() => writer.add(span, None, item).ok_or(UNEXPECTED),
+        (Edit::Append(_, item), None) if !span.children.is_empty() => {
+            item.value().and_then(|item| writer.add(span, None, &item)).ok_or(UNEXPECTED)
+        }
         (_, Some(Step::Key(key))) if !span.children.is_empty() => {
             writer.add(span, Some(key), new(depth + 1)?).ok_or(UNEXPECTED)
         }

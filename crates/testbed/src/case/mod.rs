@@ -4,7 +4,7 @@
 //!
 //! | Question | Fields |
 //! |---|---|
-//! | `plan` | `change`: objects; `observed`: `{verdict, workloads: [{kind, namespace, name, verdict, removed, zones or cause}]}` |
+//! | `plan` | `change`: objects; `observed`: `{verdict, workloads: [{kind, namespace, name, verdict, removed, zones or cause, swept}]}`; `swept` says that a pod waited for the scheduler's slow retry |
 //! | `plan RELEASE CHART` | the same, and `release`: its name; `change` is then the chart, hooks and all |
 //! | `plan`, on a real node | `change`; `known`: `certain`, or `node` where the node or image decides whether pods start; `observed`: `{verdict, refusal, ports: [{service, port, answered_before, gap, answers_after}]}` |
 //! | `fit` | `probes`: `[{pod, fits, message, scores}]` |

@@ -30,6 +30,9 @@ pub(super) fn plan(real: &Value, said: &Value, code: i32) -> Result<String> {
     ensure!(code == i32::from(verdict != "lands"), "exit {code} with verdict {verdict}");
     for seen in array(&real["workloads"]) {
         workload(seen, find(&said["workloads"], seen)?).with_context(|| text(&seen["name"]).to_owned())?;
+        let is_slow = |warning: &Value| warning["id"] == "slow-retry" && warning["object"]["name"] == seen["name"];
+        let is_late = seen["swept"] == true && seen["verdict"] == "lands";
+        ensure!(!is_late || array(&said["warnings"]).iter().any(is_slow), "{}: no slow-retry warning", seen["name"]);
     }
     Ok(verdict.to_owned())
 }
@@ -166,6 +169,19 @@ mod tests {
         ] {
             assert!(plan(&real, &changed(said.clone(), pointer, value), 1).is_err(), "{pointer}");
         }
+    }
+
+    #[test]
+    fn a_plan_must_warn_of_a_pod_that_waited_for_the_sweep() {
+        let real = json!({"verdict": "lands", "workloads": [
+            {"name": "web", "verdict": "lands", "removed": [], "zones": {"a": 1}, "swept": true},
+        ]});
+        let said = json!({"verdict": "lands", "evidence": "proved", "rejections": [],
+            "warnings": [{"id": "slow-retry", "object": {"name": "web"}}],
+            "workloads": [{"name": "web", "verdict": "lands", "pods_removed": {"min": 0, "max": 0}, "spread": {ZONE: [{"a": 1}]}}],
+        });
+        assert!(plan(&real, &said, 0).is_ok());
+        assert!(plan(&real, &changed(said, "/warnings/0/object/name", json!("db")), 0).is_err());
     }
 
     #[test]

@@ -12,6 +12,8 @@ mod settle;
 mod snapshot;
 mod view;
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -49,6 +51,8 @@ struct Lane<'a> {
     name: String,
     /// Objects whose names end in one of these are left out.
     omitted: &'a [String],
+    /// The workloads with a pod that got a node only by the scheduler's sweep.
+    swept: Mutex<BTreeSet<String>>,
 }
 
 impl Bench {
@@ -61,6 +65,7 @@ impl Bench {
     }
 
     fn start_with(builder: Builder, version: &str) -> Result<Self> {
+        let builder = builder.flag(Component::Scheduler, settle::SWEEP_SOON);
         let cluster = builder.kubernetes(version).pod_delay(Duration::from_millis(300)).start()?;
         for class in generate::priority_classes() {
             cluster.create(&snapshot::collection("PriorityClass", ""), &class)?;
@@ -71,7 +76,14 @@ impl Bench {
     }
 
     fn lane<'a>(&'a self, name: String, omitted: &'a [String]) -> Lane<'a> {
-        Lane { cluster: &self.cluster, mirror: &self.mirror, version: &self.version, name, omitted }
+        Lane {
+            cluster: &self.cluster,
+            mirror: &self.mirror,
+            version: &self.version,
+            name,
+            omitted,
+            swept: Mutex::default(),
+        }
     }
 
     pub fn run(&self, kind: Kind, seed: u64, number: u64, omitted: &[String]) -> Result<Value> {

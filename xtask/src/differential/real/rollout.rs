@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::ZONE;
-use testbed::json::{array, name, uid};
+use testbed::json::{array, name, text, uid};
 
 use super::view::{View, belongs_to, identity};
 use super::{Lane, release};
@@ -37,6 +37,7 @@ pub(super) fn run(lane: &Lane, Rollout { setup, change }: Rollout) -> Result<Val
 /// Applies the case's change to a lane that is as its snapshot says.
 pub(super) fn observe(lane: &Lane, case: &Value) -> Result<Value> {
     let (before, change) = (array(&case["cluster"]["items"]), array(&case["change"]));
+    lane.swept.lock().unwrap().clear();
     let applied = if case["release"].is_string() { lane.upgrade(change, before)? } else { with_kubectl(lane, change)? };
     let (view, reached) = match applied {
         Applied::Rejected(message) => return Ok(json!({"verdict": "rejected", "message": message, "workloads": []})),
@@ -49,6 +50,10 @@ pub(super) fn observe(lane: &Lane, case: &Value) -> Result<Value> {
             None if object["kind"] == "Pod" => workloads.push(refused(object)),
             None => {}
         }
+    }
+    let swept = lane.swept.lock().unwrap();
+    for workload in workloads.iter_mut().filter(|workload| swept.contains(text(&workload["name"]))) {
+        workload["swept"] = true.into();
     }
     let lands = workloads.iter().all(|workload| workload["verdict"] == "lands");
     Ok(json!({"verdict": if lands { "lands" } else { "stalls" }, "workloads": workloads}))

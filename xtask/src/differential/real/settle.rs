@@ -3,7 +3,9 @@
 //! A case is at rest when nothing is visibly under way and its state has stopped changing. If every workload is then
 //! complete, a moment of that is enough. If not, something may be in back-off, so the controllers are prodded, and
 //! must be seen to catch up, several times over. The case is stuck if that changes nothing and the scheduler is idle.
+//! A pod that another's anti-affinity kept out is tried again only by the scheduler's sweep, so that is waited for too.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,17 +23,25 @@ const QUIET_WHEN_COMPLETE: Duration = Duration::from_millis(300);
 const QUIET_BETWEEN_PRODS: Duration = Duration::from_millis(1100);
 /// The first may only correct a quota's count, which the second then acts on.
 const PRODS: u32 = 2;
+/// The sweep comes every 30 seconds. This makes it take any pod that has waited for two, and not for five minutes.
+pub const SWEEP_SOON: &str = "--pod-max-in-unschedulable-pods-duration=2s";
+const QUIET_FOR_A_SWEEP: Duration = Duration::from_secs(35);
 
 impl Lane<'_> {
     pub(super) fn settle(&self) -> Result<View> {
         let nodes = self.cluster.list(&self.own(NODES))?;
         let is_lost = |node: &&Value| array(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == UNREACHABLE);
         let lost: Vec<&str> = nodes.iter().filter(is_lost).map(name).collect();
-        let (started, mut since, mut last, mut prods) = (Instant::now(), Instant::now(), Vec::new(), 0);
+        let (mut started, mut since, mut last, mut prods) = (Instant::now(), Instant::now(), Vec::new(), 0);
+        let mut left_to_the_sweep: Vec<Arc<Value>> = Vec::new();
         loop {
             thread::sleep(POLL);
             let view = self.view();
             let (state, busy) = (fingerprint(&view), under_way(&view, &lost));
+            let is_bound = |pod: &Value| view.pods.iter().any(|now| uid(now) == uid(pod) && !is_pending(now));
+            for pod in left_to_the_sweep.iter().filter(|pod| is_bound(pod)) {
+                self.swept.lock().unwrap().insert(text(&pod["metadata"]["labels"]["app"]).to_owned());
+            }
             if state != last || busy.is_some() {
                 if started.elapsed() > testbed::PATIENCE {
                     bail!("no rest: {}", busy.as_deref().unwrap_or("pods keep changing"));
@@ -50,7 +60,13 @@ impl Lane<'_> {
                 canary::await_controllers(self.cluster)?;
                 (since, prods) = (Instant::now(), prods + 1);
             } else if complete || self.scheduler_is_idle(&view)? && fingerprint(&self.view()) == last {
-                return Ok(view);
+                let mut repelled = view.pods.iter().filter(|pod| is_repelled(pod)).peekable();
+                if repelled.peek().is_none() || since.elapsed() > QUIET_FOR_A_SWEEP {
+                    return Ok(view);
+                }
+                // Of several, the sweep may place one and the others follow it, which is as slow.
+                (left_to_the_sweep, started) = (repelled.cloned().collect(), Instant::now());
+                thread::sleep(QUIET_BETWEEN_PRODS);
             }
         }
     }
@@ -88,7 +104,7 @@ impl Lane<'_> {
     }
 
     fn scheduler_is_idle(&self, view: &View) -> Result<bool> {
-        if view.pods.iter().all(|pod| !pod["spec"]["nodeName"].is_null()) {
+        if !view.pods.iter().any(|pod| is_pending(pod)) {
             return Ok(true);
         }
         let metrics = self.cluster.scheduler().get("/metrics")?;
@@ -96,6 +112,14 @@ impl Lane<'_> {
         let unused = |queue| !text(&metrics).contains(&format!("scheduler_pending_pods{{queue=\"{queue}\"}}"));
         Ok(["active", "backoff"].into_iter().all(|queue| empty(queue) || unused(queue)))
     }
+}
+
+fn is_pending(pod: &Value) -> bool {
+    pod["spec"]["nodeName"].is_null()
+}
+
+fn is_repelled(pod: &Value) -> bool {
+    is_pending(pod) && text(&condition(pod, "PodScheduled")["message"]).contains("existing pods anti-affinity")
 }
 
 fn fingerprint(view: &View) -> Vec<String> {

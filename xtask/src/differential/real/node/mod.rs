@@ -44,7 +44,14 @@ impl NodeBench {
 
     pub fn run(&self, seed: u64, number: u64) -> Result<Value> {
         let name = format!("s{seed}c{number}");
-        let lane = Lane { cluster: &self.node, mirror: &self.mirror, version: &self.version, name, omitted: &[] };
+        let lane = Lane {
+            cluster: &self.node,
+            mirror: &self.mirror,
+            version: &self.version,
+            name,
+            omitted: &[],
+            swept: Default::default(),
+        };
         let served = generate(&mut Dice::new(&lane.name, seed, number));
         self.node.create_namespace(&lane.name)?;
         let outcome = self.observe(&lane, &served);

@@ -118,6 +118,23 @@ fn strand(shop: &Shop<'_>, line: &str, state: &str, is_applied: impl Fn() -> Res
 }
 
 #[test]
+fn recover_rolls_back_into_an_outage_only_if_that_is_allowed() {
+    with_one_helm(|shop| {
+        shop.install("--set workloads.api.dropped=true")?;
+        let service =
+            json!({"metadata": {"name": "api"}, "spec": {"selector": {"app": "api"}, "ports": [{"port": 80}]}});
+        shop.cluster.create(&shop.path("api/v1", "services"), &service)?;
+        strand(shop, "upgrade shop CHART --reset-values", "pending-upgrade", || Ok(shop.pods("api")?.len() == 2))?;
+        shop.cluster.wait("the rollout", || Ok(shop.serving("api")? == ["v1"; 2]))?;
+
+        let recover = "recover shop --stale-after 0s --strategy rollback";
+        shop.run(&format!("{recover} --dry-run"))?.says("pass --allow-outage Service/api")?;
+        shop.run(&format!("{recover} --allow-outage svc/api"))?.exits(0)?.says("back on revision 1")?;
+        Ok(())
+    });
+}
+
+#[test]
 fn recover_handles_each_pending_state() {
     with_each_helm(|shop| {
         let has_pod = |version: &str| Ok(json!(shop.pods("api")?).to_string().contains(&format!("api:{version}")));

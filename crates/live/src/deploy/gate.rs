@@ -20,11 +20,7 @@ pub fn out_of_scope(forecast: &Forecast) -> Vec<String> {
 
 /// What `--plan warn` turns into warnings.
 pub fn against_upgrade(forecast: &Forecast, options: &Options) -> Vec<String> {
-    let outages = lasting_outages(forecast, options).map(|outage| {
-        let key = outage.key;
-        format!("{key} would stop serving: {}; to go ahead, pass --allow-outage {key}", outage.message)
-    });
-    let mut objections: Vec<String> = outages.collect();
+    let mut objections: Vec<String> = lasting_outages(forecast, options).map(against_outage).collect();
     objections.extend(will_not_land(forecast, |workload| options.accepts(&workload.key)));
     let late = forecast.plan.workloads.iter().filter(|planned| planned.exceeds_progress_deadline && !stalls(planned));
     objections.extend(late.filter(|planned| !options.accepts(&planned.key)).map(|planned| {
@@ -70,7 +66,11 @@ pub fn outages_of_rollback(
     served_before: impl Fn(&ObjectKey) -> bool,
 ) -> Vec<String> {
     let outages = lasting_outages(forecast, options).filter(|outage| served_before(&outage.key));
-    outages.map(|outage| format!("{} would stop serving: {}", outage.key, outage.message)).collect()
+    outages.map(against_outage).collect()
+}
+
+fn against_outage(Outage { key, message, .. }: &Outage) -> String {
+    format!("{key} would stop serving: {message}; to go ahead, pass --allow-outage {key}")
 }
 
 fn lasting_outages<'a>(forecast: &'a Forecast, options: &'a Options) -> impl Iterator<Item = &'a Outage> {

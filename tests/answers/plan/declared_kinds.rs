@@ -156,7 +156,7 @@ fn fit_tries_the_pod_that_its_operator_would_make() {
 #[test]
 fn status_takes_it_by_name() {
     for make in [through_a_workload, with_its_own_pods] {
-        make(SETTINGS).ask("status cache/main").exits(0);
+        make(SETTINGS).ask("status cache/main").exits(0).says("whether Cache/main has every pod");
         make(SETTINGS).ask("status cache/other").refuses(&["names Cache/other as its owner"]);
     }
     let too_many = owned(stateful_set("main", 3).cpu("1").away_from("main"));

@@ -15,7 +15,7 @@ use objects::change::{Change, Edit, NotChecked};
 use objects::config::Config;
 use objects::credentials::Known;
 use objects::tracking::Tracker;
-use objects::workload::Ending;
+use objects::workload::{Ending, Kind};
 
 pub use answer::*;
 pub use suspect::Scope;
@@ -104,6 +104,12 @@ fn survey_by(
         survey
             .not_checked
             .push(NotChecked { check: "warning events".to_owned(), reason: "they were not read".to_owned() });
+    }
+    if let Scope::One(key) = scope
+        && Kind::of(key).is_none()
+    {
+        let check = format!("whether {key} has every pod that it asks for");
+        survey.not_checked.push(NotChecked { check, reason: "only what its operator has made is read".to_owned() });
     }
     survey.not_checked.extend(
         unreadable.into_iter().map(|reason| NotChecked { check: "an object that cannot be read".to_owned(), reason }),

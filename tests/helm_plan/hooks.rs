@@ -80,3 +80,27 @@ fn a_hook_pod_meets_its_quota_as_the_rollout_has_it_then() {
         assert!(release.upgrade(&["--wait"]).unwrap_err().contains("exceeded quota: most"));
     });
 }
+
+#[test]
+fn a_quota_counts_the_objects_that_earlier_hooks_leave() {
+    on(Tool::Helm4, |release| {
+        let hook = |policy: &str| {
+            let annotations = format!("helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: {policy}");
+            format!(
+                "apiVersion: v1\nkind: PodTemplate\nmetadata: {{name: early, annotations: {{{annotations}}}}}\n{POD}"
+            )
+        };
+        const POD: &str = "template: {spec: {containers: [{name: c, image: 'c:1'}]}}\n";
+        let own = format!("apiVersion: v1\nkind: PodTemplate\nmetadata: {{name: own}}\n{POD}");
+        release.chart(&[&config_map("settings", "a")]).deploy(&[]);
+        release.kubectl(&["create", "quota", "most", "--hard=count/podtemplates=1"]);
+        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"].is_object());
+        release.cluster.wait("the quota's count", is_counted).unwrap();
+
+        release.chart(&[&hook("hook-succeeded"), &own]).plan(&[]).expect("lands");
+        let plan = release.chart(&[&hook("before-hook-creation"), &own]).plan(&[]).expect("rejected");
+        let words = "podtemplates \"own\" is forbidden: exceeded quota: most";
+        assert!(plan.rejection().contains(words), "{}", plan.json);
+        assert!(release.upgrade(&[]).unwrap_err().contains(words));
+    });
+}

@@ -3,6 +3,7 @@
 use objects::api::{Claim, Operator, PodSpec, ResourceList, ResourceQuota, ScopeRequirement};
 use objects::change::Edit;
 use objects::{FieldPath, Name, ObjectKey, Quantity, name};
+use serde_json::Value;
 
 use super::{limit_range, usage};
 use crate::cluster::{Class, ClassCache, ClassId, Overlay, SharedCache, Store};
@@ -235,6 +236,22 @@ fn forbidden(class: &Class, why: String, quota: ObjectKey) -> Refusal {
     Refusal::at(message, FieldPath::dotted("spec.containers").index(0).key("resources"), Some(quota))
 }
 
+/// Of an object that is not a pod. What the edit frees is negative.
+fn charges_of_edit<'a>(store: &Store<'_>, quotas: impl Iterator<Item = &'a Quota>, edit: &Edit) -> Vec<Charge> {
+    let mut quotas = quotas.filter(|quota| quota.scopes.is_empty()).peekable();
+    if quotas.peek().is_none() {
+        return Vec::new();
+    }
+    let usage = |object: &Option<Value>| {
+        object.as_ref().map(|object| usage::of_object(store, &edit.key, object)).unwrap_or_default()
+    };
+    let mut added = usage(&edit.after);
+    for (line, held) in usage(&edit.before).iter() {
+        added.insert(line, added.get(line).unwrap_or_default() - held);
+    }
+    quotas.flat_map(|quota| quota.charges(&added)).collect()
+}
+
 impl Ledger {
     pub fn used(&self, charge: &Charge) -> Quantity {
         let line = self.0.iter().find(|(line, _)| *line == (charge.quota, charge.resource));
@@ -259,6 +276,11 @@ impl Ledger {
         charges.refusal.is_none() && !charges.all().any(|charge| self.is_over(charge))
     }
 
+    /// For an edit of an earlier step, which was admitted.
+    pub fn book_edit<'a>(&mut self, store: &Store<'_>, quotas: impl Iterator<Item = &'a Quota>, edit: &Edit) {
+        self.book(&charges_of_edit(store, quotas, edit), 1);
+    }
+
     /// Books what an edit adds to an object that is not a pod, or says why a quota refuses it.
     pub fn charge_edit<'a>(
         &mut self,
@@ -266,13 +288,9 @@ impl Ledger {
         quotas: impl Iterator<Item = &'a Quota>,
         edit: &Edit,
     ) -> Option<String> {
-        let mut added = usage::of_object(store, &edit.key, edit.after.as_ref()?);
-        for (line, held) in
-            edit.before.iter().flat_map(|before| Vec::from_iter(usage::of_object(store, &edit.key, before).iter()))
-        {
-            added.insert(line, added.get(line).unwrap_or_default() - held);
-        }
-        let all = quotas.filter(|quota| quota.scopes.is_empty()).flat_map(|quota| quota.charges(&added));
+        // What a step deletes is counted off too late for that step.
+        edit.after.as_ref()?;
+        let all = charges_of_edit(store, quotas, edit).into_iter();
         let (freed, of_claims): (Vec<_>, _) = all.partition(|charge| charge.amount.is_negative());
         let charges = Charges { of_claims, ..Charges::default() };
         let refusal = self.excess(&charges);

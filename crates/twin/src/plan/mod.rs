@@ -15,6 +15,7 @@ mod lost_claims;
 pub(crate) mod neighbours;
 mod notes;
 mod raising;
+mod rejections;
 mod reloader;
 mod remedies;
 mod row;

@@ -3,18 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use objects::ObjectKey;
 use objects::change::{Change, Edit, Note, Rejection};
-use objects::workload::Kind;
-use objects::{ObjectKey, api};
 use serde_json::Value;
 
 use super::answer::WorkloadPlan;
 use super::row::{self, Subject};
-use super::{claims, custom, webhooks};
-use crate::admission;
-use crate::admission::quota::{self, Ledger, Quotas};
+use super::{claims, custom, rejections, webhooks};
 use crate::autoscale::Supply;
-use crate::cluster::{ClassId, Cluster, Overlay, PodId, Store, View};
+use crate::cluster::{ClassId, Overlay, PodId, Store, View};
 use crate::explore::Effort;
 use crate::sim::{ControlPlane, Outage, Sim, StepGraph};
 use crate::twin::Twin;
@@ -70,11 +67,12 @@ impl<'a> Setting<'a> {
 
         let notes = webhooks::refuse_pods(&overlay, change, &mut built);
         unmodelled.append(&mut claims::never_bound(&overlay, change, &built));
-        let (built, mut rejections) = without_refused_pods(&overlay, built);
+        let (built, mut rejections) = rejections::without_refused_pods(&overlay, built);
         if effort.wants_endings {
             rejections.append(&mut webhooks::refused_objects(&overlay, change));
         }
-        rejections.extend((0..change.steps.len()).flat_map(|step| inadmissible(&twin.cluster, change, step)));
+        rejections
+            .extend((0..change.steps.len()).flat_map(|step| rejections::inadmissible(&twin.cluster, change, step)));
         let (subjects, named): (Vec<_>, Vec<_>) = built.into_iter().unzip();
         let workloads = named.into_iter().chain(retired).chain(outsiders).map(Arc::new).collect();
         Self { overlay, subjects, unmodelled, rejections, notes, twin, steps, workloads }
@@ -202,69 +200,4 @@ impl<'a> Builder<'a> {
         self.busy.insert(step);
         Ok(built)
     }
-}
-
-type Subjects<'a> = Vec<(Subject<'a>, Workload)>;
-
-/// Nothing retries a bare pod, so its refusal is the change's own. How full a quota is at a later step is up to the run.
-fn without_refused_pods<'a>(overlay: &Overlay<'_>, mut built: Subjects<'a>) -> (Subjects<'a>, Vec<Rejection>) {
-    let quotas = Quotas::new(overlay);
-    let mut ledgers = BTreeMap::<usize, Ledger>::new();
-    let mut rejections = Vec::new();
-    built.retain(|(Subject { step, edit, .. }, workload)| {
-        if !Kind::of(&edit.key).is_some_and(Kind::is_bare_pod) {
-            return true;
-        }
-        let Some((pod, _)) = workload.controller.arrivals(workload).pop() else { return true };
-        let ledger = ledgers.entry(*step).or_default();
-        let charges = quotas.charges(pod.class);
-        let by_quota = || match workload.is_sent_once() {
-            true => charges.refusal.clone(),
-            false => ledger.refusal(overlay.class(pod.class), charges),
-        };
-        let Some(refusal) = workload.revision(0).refusal.clone().or_else(by_quota) else {
-            ledger.book(charges.all(), 1);
-            return true;
-        };
-        let location = edit.source.locate(&refusal.field);
-        rejections.push(Rejection { object: Some(edit.key), message: refusal.message, location });
-        false
-    });
-    (built, rejections)
-}
-
-/// A step's objects, pods aside, that a quota has no room for or that a limit range refuses.
-fn inadmissible(cluster: &Cluster, change: &Change, step: usize) -> Vec<Rejection> {
-    let before = Store::unchanged(cluster);
-    let edited: BTreeSet<_> = change.steps[..=step].iter().flat_map(|step| &step.edits).map(|edit| edit.key).collect();
-    let out_of_range = |edit: &Edit| {
-        let spec = &edit.after.as_ref()?["spec"];
-        let is_resized = edit.before.as_ref().is_none_or(|live| live["spec"]["resources"] != spec["resources"]);
-        if edit.key.kind != "PersistentVolumeClaim" || !is_resized {
-            return None;
-        }
-        let refusal = admission::check_claim(&before, &edit.key, &api::view(spec).ok()?)?;
-        (!edited.contains(&refusal.object?)).then_some(refusal.message)
-    };
-
-    let mut quotas = BTreeMap::new();
-    let mut ledger = Ledger::default();
-    let mut rejections = Vec::new();
-    for edit in &change.steps[step].edits {
-        let is_known = before.exists(&edit.key) == Some(edit.before.is_some());
-        if !is_known || edit.key.namespace.is_empty() || Kind::of(&edit.key).is_some_and(Kind::is_bare_pod) {
-            continue;
-        }
-        let namespace = edit.key.namespace;
-        let quotas = quotas.entry(namespace).or_insert_with(|| quota::of_namespace(&before, namespace));
-        let unedited = quotas.iter().filter(|quota| !edited.contains(&quota.key));
-        if let Some(message) = out_of_range(edit).or_else(|| ledger.charge_edit(&before, unedited, edit)) {
-            rejections.push(Rejection {
-                object: Some(edit.key),
-                message,
-                location: edit.source.locate(&Default::default()),
-            });
-        }
-    }
-    rejections
 }

@@ -120,7 +120,7 @@ fn strand(shop: &Shop<'_>, line: &str, state: &str, is_applied: impl Fn() -> Res
 #[test]
 fn recover_rolls_back_into_an_outage_only_if_that_is_allowed() {
     with_one_helm(|shop| {
-        shop.install("--set workloads.api.dropped=true")?;
+        shop.install("--set workloads.api.dropped=true,workloads.old.image=example.com/api,workloads.old.tag=v1")?;
         let service =
             json!({"metadata": {"name": "api"}, "spec": {"selector": {"app": "api"}, "ports": [{"port": 80}]}});
         shop.cluster.create(&shop.path("api/v1", "services"), &service)?;
@@ -128,8 +128,10 @@ fn recover_rolls_back_into_an_outage_only_if_that_is_allowed() {
         shop.cluster.wait("the rollout", || Ok(shop.serving("api")? == ["v1"; 2]))?;
 
         let recover = "recover shop --stale-after 0s --strategy rollback";
-        shop.run(&format!("{recover} --dry-run"))?.says("pass --allow-outage Service/api")?;
+        shop.run(recover)?.exits(4)?.says("pass --allow-outage Service/api")?;
+        ensure!(shop.latest_is("failed")? && shop.serving("api")? == ["v1"; 2]);
         shop.run(&format!("{recover} --allow-outage svc/api"))?.exits(0)?.says("back on revision 1")?;
+        ensure!(shop.latest_is("deployed")? && shop.serving("old")? == ["v1"]);
         Ok(())
     });
 }
@@ -164,6 +166,8 @@ fn recover_handles_each_pending_state() {
         ensure!(shop.latest_is("failed")? && shop.serving_pods()? == pods);
 
         strand(shop, "rollback shop 2", "pending-rollback", || has_pod("v1"))?;
+        // A revision whose pods are all unready is passed over.
+        shop.cluster.wait("a pod of the rollback", || Ok(shop.serving("api")?.iter().any(|tag| tag == "v1")))?;
         shop.run("recover shop --stale-after 0s --strategy rollback")?.exits(0)?;
         ensure!(shop.latest_is("deployed")? && shop.serving("api")? == ["v1"; 2]);
         Ok(())

@@ -104,3 +104,68 @@ fn a_quota_counts_the_objects_that_earlier_hooks_leave() {
         assert!(release.upgrade(&[]).unwrap_err().contains(words));
     });
 }
+
+#[test]
+fn a_quota_counts_a_finished_hook_job_until_helm_deletes_it() {
+    on(Tool::Helm4, |release| {
+        let job = |name: &str, event: &str, policy: &str| {
+            format!(
+                "apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {name}\n  \
+                 annotations: {{helm.sh/hook: {event}, helm.sh/hook-delete-policy: {policy}}}\n\
+                 spec: {{template: {{spec: {{restartPolicy: Never, containers: [{{name: c, image: 'c:1'}}]}}}}}}\n"
+            )
+        };
+        let (settings, late) = (config_map("settings", "a"), job("late", "post-upgrade", "before-hook-creation"));
+        release.chart(&[&settings]).deploy(&[]);
+        release.kubectl(&["create", "quota", "most", "--hard=count/jobs.batch=1"]);
+        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"].is_object());
+        release.cluster.wait("the quota's count", is_counted).unwrap();
+
+        release.chart(&[&settings, &job("early", "pre-upgrade", "hook-succeeded"), &late]).plan(&[]).expect("lands");
+        release.chart(&[&settings, &job("early", "pre-upgrade", "before-hook-creation"), &late]);
+        let words = "jobs.batch \"late\" is forbidden: exceeded quota: most";
+        assert!(release.plan(&[]).expect("rejected").rejection().contains(words));
+        assert!(release.upgrade(&[]).unwrap_err().contains(words));
+    });
+}
+
+#[test]
+fn a_quota_counts_a_deleted_claim_while_a_pod_mounts_it() {
+    on(Tool::Helm4, |release| {
+        let claim = |metadata: &str| {
+            format!(
+                "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{{metadata}}}\n\
+                 spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}\n"
+            )
+        };
+        let (settings, new) =
+            (config_map("settings", "a"), claim("name: new, annotations: {helm.sh/hook: post-upgrade}"));
+        release.chart(&[&settings, &claim("name: old")]).deploy(&[]);
+        release.kubectl(&["create", "quota", "most", "--hard=persistentvolumeclaims=1"]);
+        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"].is_object());
+        release.cluster.wait("the quota's count", is_counted).unwrap();
+        assert_eq!(release.chart(&[&settings, &new]).plan(&[]).json["rejections"], json!([]));
+
+        let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "old"}}]);
+        let overrides = json!({"spec": {"nodeName": "data-0", "volumes": volumes}});
+        release.kubectl(&["run", "reader", "--image=c:1", &format!("--overrides={overrides}")]);
+        let words = "persistentvolumeclaims \"new\" is forbidden: exceeded quota: most";
+        assert!(release.plan(&[]).expect("rejected").rejection().contains(words));
+        assert!(release.upgrade(&[]).unwrap_err().contains(words));
+    });
+}
+
+#[test]
+fn a_hook_pod_takes_the_share_of_the_one_that_it_replaces() {
+    on(Tool::Helm4, |release| {
+        let api = deployment("api", "api:1", "replicas: 1", "");
+        let hook = "apiVersion: v1\nkind: Pod\nmetadata: {name: check, annotations: {helm.sh/hook: post-upgrade}}\n\
+                    spec: {restartPolicy: Never, containers: [{name: c, image: 'c:1'}]}\n";
+        release.chart(&[&api]).deploy(&[]);
+        release.kubectl(&["run", "check", "--image=c:1"]);
+        release.kubectl(&["create", "quota", "most", "--hard=pods=2"]);
+        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"]["pods"] == "2");
+        release.cluster.wait("the quota's count", is_counted).unwrap();
+        release.chart(&[&api, hook]).plan_both_ways(&[]).expect("lands");
+    });
+}

@@ -144,6 +144,8 @@ impl Change {
 pub struct Step {
     /// The hook event (`pre-upgrade`, `PreSync`) that this step runs for; `None` for the objects themselves.
     pub hook: Option<String>,
+    /// Its Job or pod is deleted once every hook of its event has succeeded. No edit says so.
+    pub is_cleared: bool,
     pub edits: Vec<Edit>,
     /// The steps that must be over before this one is applied.
     pub after: Vec<usize>,

@@ -78,5 +78,16 @@ fn a_pod_that_preempts_one_which_repels_it_may_wait_for_the_slow_retry() {
 
     assert!(is_slow(one_node().running(&shy, &["a-0"]).plan(std::slice::from_ref(&web))));
     assert!(is_slow(one_node().plan(&[shy.clone(), web.clone()])), "it may come first");
-    assert!(!is_slow(one_node().and(node("b-0", "zone-b").into()).plan(&[shy, web])));
+    let two_nodes = || one_node().and(node("b-0", "zone-b").into());
+    assert!(!is_slow(two_nodes().plan(&[shy.clone(), web.clone()])));
+
+    let zone = |name: &str| json!({"topology.kubernetes.io/zone": name});
+    let web_in_a = web.with_pod("nodeSelector", zone("zone-a"));
+    let shy_in_b = shy.clone().with_pod("nodeSelector", zone("zone-b"));
+    assert!(!is_slow(two_nodes().plan(&[shy_in_b, web_in_a.clone()])), "they never meet");
+    let term = json!({"topologyKey": "topology.kubernetes.io/zone", "labelSelector": {"matchLabels": {"app": "web"}}});
+    let by_zone = shy
+        .with_pod("affinity", json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}));
+    let three_nodes = two_nodes().and(node("a-1", "zone-a").into());
+    assert!(is_slow(three_nodes.plan(&[by_zone, web_in_a])), "one pod shuts the zone");
 }

@@ -8,6 +8,7 @@ use twin::plan::{EditKind, Outage, Verdict, WorkloadPlan};
 
 use super::Options;
 use super::json::items;
+use super::services::Baseline;
 use super::workload::{Sightings, key_in};
 
 /// Deleting one of these deletes data.
@@ -60,13 +61,12 @@ pub fn against_rollback(forecast: &Forecast, excused: &[ObjectKey], now: &Sighti
 }
 
 /// A rollback may take away what only the failed revision made serve, since that puts things back as they were.
-pub fn outages_of_rollback(
-    forecast: &Forecast,
-    options: &Options,
-    served_before: impl Fn(&ObjectKey) -> bool,
-) -> Vec<String> {
-    let outages = lasting_outages(forecast, options).filter(|outage| served_before(&outage.key));
-    outages.map(against_outage).collect()
+pub fn outages_of_rollback(forecast: &Forecast, options: &Options, earlier: Option<&Baseline>) -> Vec<String> {
+    let outages = lasting_outages(forecast, options);
+    // `recover` has no baseline. After a deploy the flag is no advice, since it would run the upgrade again.
+    let Some(earlier) = earlier else { return outages.map(against_outage).collect() };
+    let served_before = outages.filter(|outage| earlier.may_have_served(&outage.key));
+    served_before.map(|outage| format!("{} would stop serving: {}", outage.key, outage.message)).collect()
 }
 
 fn against_outage(Outage { key, message, .. }: &Outage) -> String {

@@ -13,6 +13,8 @@ use super::{DeployError, Options, Session, gate};
 use crate::api::{ApiError, Client};
 use crate::helm::{Flags, Helm};
 
+const INTERRUPTED: &str = "its helm was interrupted";
+
 #[derive(Clone)]
 pub enum Strategy {
     MarkFailed,
@@ -33,6 +35,16 @@ pub fn proof(pending: &Record, claim: Option<&Claim>, now: Timestamp, stale_afte
     }
 }
 
+fn description(was: Status, why: &str) -> String {
+    format!("{MARKED_FAILED} while {}: {why}", was.as_str())
+}
+
+/// How a revision was pending, if a recovery marked it failed.
+fn pending_as(record: &Record) -> Option<Status> {
+    let mut pending = [Status::PendingInstall, Status::PendingUpgrade, Status::PendingRollback].into_iter();
+    pending.find(|was| record.status == Status::Failed && record.description == description(*was, INTERRUPTED))
+}
+
 impl Session<'_> {
     /// `plimsoll recover`.
     pub fn recover(&self, strategy: &Strategy) -> Result<Outcome, DeployError> {
@@ -50,7 +62,10 @@ impl Session<'_> {
             }
             let Some(history) = self.recovered(claim, outcome)? else { return Ok(()) };
             let latest = self.latest(&history)?;
-            let Some(was) = outcome.recovery.as_ref().map(|recovery| recovery.was) else {
+            // A rollback that was refused for an outage has marked the revision already.
+            let is_retry = matches!(strategy, Strategy::Rollback(means) if !means.1.allow_outage.is_empty());
+            let recovered = outcome.recovery.as_ref().map(|recovery| recovery.was);
+            let Some(was) = recovered.or_else(|| pending_as(latest).filter(|_| is_retry)) else {
                 let state = format!("revision {} is {}, not pending", latest.revision, latest.status.as_str());
                 outcome.end(Ending::NothingToDo, state);
                 return Ok(());
@@ -134,7 +149,7 @@ impl Session<'_> {
                 return Ok(Some(history));
             }
             let deployed = claim.as_ref().filter(|_| proof == Proof::Lease).and_then(|claim| claim.deployed);
-            if self.mark_failed(&client, pending, "its helm was interrupted")? {
+            if self.mark_failed(&client, pending, INTERRUPTED)? {
                 self.tell(Event::Recovered(&recovery));
                 outcome.recovery = Some(recovery);
                 self.restore(&client, &history, revision, deployed)?;
@@ -152,8 +167,7 @@ impl Session<'_> {
 
     /// Returns whether the record still was as seen.
     pub(super) fn mark_failed(&self, client: &Client, record: &Record, why: &str) -> Result<bool, DeployError> {
-        let description = format!("{MARKED_FAILED} while {}: {why}", record.status.as_str());
-        Ok(self.release.mark(client, record, Status::Failed, Some(&description))?)
+        Ok(self.release.mark(client, record, Status::Failed, Some(&description(record.status, why)))?)
     }
 
     /// Gives `deployed` back to the revision that had it before the one that has failed, as when helm itself fails.

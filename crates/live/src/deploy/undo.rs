@@ -153,8 +153,7 @@ impl Session<'_> {
 
         let excused = gate::excused_from_rollback(&forecast, options);
         let mut objections = gate::against_rollback(&forecast, &excused, &before);
-        let served_before = |key: &ObjectKey| earlier.is_none_or(|earlier| earlier.may_have_served(key));
-        objections.extend(gate::outages_of_rollback(&forecast, options, served_before));
+        objections.extend(gate::outages_of_rollback(&forecast, options, earlier));
         let services = &match earlier {
             Some(earlier) => earlier.clone(),
             None => Baseline::read(&self.working_client(), &forecast.change, &before)?,

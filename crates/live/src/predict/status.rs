@@ -45,6 +45,7 @@ pub fn judge(status: &Status, object: &Value) -> Answer {
             Answer::NotHeld(without_secrets(status, object).replace('\n', " "))
         }
         403 if says("status unknown for quota") => unsure("a quota has not been counted yet"),
+        403 if says("exceeded quota") && !is_policy => Answer::OverQuota(without_secrets(status, object)),
         404 => unsure("they refer to something that does not exist yet"),
         500.. if !is_policy && !says("failed to create typed patch object") => {
             unsure(if says("failed calling webhook") {

@@ -54,6 +54,8 @@ pub enum Answer {
     },
     /// By validation, a schema, a policy, a webhook or another field manager.
     Refused(String),
+    /// A quota has no room for it now.
+    OverQuota(String),
     /// A node port or a cluster IP is taken now.
     Taken(String),
     /// A role or a binding grants what these credentials lack.

@@ -31,6 +31,9 @@ pub fn run(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inven
         }
         if writer.write(document, Method { applier: operation.unforced_applier(), previous: &Value::Null, anew }) {
             writer.kinds.learn(&document.value);
+            if let Some(step) = writer.change.steps.last_mut() {
+                step.is_cleared = object.has_policy("hook-succeeded");
+            }
             let earlier =
                 predecessor(object, inventory).map(|earlier| normal(&writer.as_stored(&earlier.document.value)));
             let baseline = if operation.history.is_some() {
@@ -41,7 +44,7 @@ pub fn run(writer: &mut Writer<'_>, operation: &Operation<'_>, inventory: &Inven
             writer.change.baselines.insert(key, baseline);
         }
     }
-    // A Job or a pod that has succeeded takes no room, so its going changes nothing.
+    // A Job or a pod that has succeeded takes no room, so its going needs no edit.
     writer.begin(Some(event));
     for object in hooks.iter().filter(|object| object.has_policy("hook-succeeded")) {
         let key = ObjectKey::of(&object.document.value);

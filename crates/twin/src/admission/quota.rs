@@ -109,6 +109,13 @@ impl Quota {
         let mut counted = ResourceList::default();
         if snapshot.header.has_all_in("Pod", &namespace) {
             for pod in snapshot.pods_in(&namespace).iter().filter(|pod| self.covers(&pod.spec)) {
+                // A hook takes the place of the one that its last run left.
+                if pod.is_finished()
+                    && pod.metadata.controller.is_none()
+                    && store.is_edited(&ObjectKey::new("Pod", &namespace, pod.name()))
+                {
+                    continue;
+                }
                 let is_free = pod.is_finished() || store.cluster.is_overdue(pod);
                 let mut taken = usage::of_pod(&pod.spec);
                 taken.retain(|resource, _| !is_free || resource == "count/pods");

@@ -20,9 +20,14 @@ pub fn story<'a>(sim: &'a Sim<'a>, path: &Path, id: WorkloadId) -> (Vec<Event>, 
     let mut run = sim.retell(path);
     let mut records = run.records.take().unwrap_or_default();
     records.retain(|record| !matches!(record, Record::Step(_)));
-    let all = records.len();
     // The story of a workload that is never applied is that of the hook that it waits for.
     let id = unfinished_hooks(&run, id).first().copied().unwrap_or(id);
+    // Nothing sends a refused bare pod again, so its story ends there.
+    let is_own = |pod: &Replica| sim.overlay.class(pod.class).owner == sim.workloads[id].key;
+    let is_its_refusal =
+        |record: &Record| matches!(record, Record::Pod { action: Action::Refused, pod, .. } if is_own(pod));
+    records.truncate(records.iter().position(is_its_refusal).unwrap_or(records.len()));
+    let all = records.len();
     let cause = causes(&run, id).first().copied();
     let stuck = cause.and_then(|cause| stopped(&run, id, cause).first().copied());
 

@@ -1,6 +1,7 @@
 //! How long a rollout takes at the very least, and the deadlines that it is bound to miss.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use objects::FieldPath;
@@ -11,9 +12,9 @@ use serde_json::Value;
 
 use super::answer::Verdict;
 use super::row::Outcome;
-use crate::cluster::ClassId;
+use crate::cluster::{ClassId, NodeId};
 use crate::kubelet;
-use crate::scheduler::{Applicant, Reason};
+use crate::scheduler::{Applicant, Reason, Repulsion};
 use crate::sim::Sim;
 use crate::words::{list, span};
 use crate::workloads::{self, Replica, Start};
@@ -102,11 +103,17 @@ pub fn slow_retry(sim: &Sim<'_>, Outcome { subject, workload, row, .. }: &Outcom
     let is_outranked = |class: &ClassId| {
         sim.may_preempt(pod.class) && overlay.class(*class).priority < overlay.class(pod.class).priority
     };
-    let repels = |class: &ClassId| rules.pods.repulsions.iter().any(|rule| rule.classes.contains(class));
-    let mut coming: Vec<_> = sim.arrivals.iter().flatten().map(|(other, count)| (other.class, *count)).collect();
-    coming.retain(|(class, _)| is_outranked(class) && repels(class) && is_one_sided(&class));
-    let needed = coming.iter().map(|(_, count)| *count).fold(if is_exclusive { count } else { 1 }, u32::saturating_add);
-    if diagnosis.fitting.len() >= needed as usize {
+    let hooks = sim.ids().find(|id| sim.workloads[*id].key == row.key).map(|id| sim.awaited_by(id)).unwrap_or_default();
+    let others = sim.ids().filter(|id| !(hooks.contains(id) && sim.workloads[*id].runs_to_end()));
+    let mut coming: Vec<_> =
+        others.flat_map(|id| &sim.arrivals[id]).map(|(other, count)| (other.class, *count)).collect();
+    let mut open = diagnosis.fitting.clone();
+    coming.retain(|(class, count)| {
+        is_outranked(class)
+            && is_one_sided(&class)
+            && shut_most(sim, &rules.pods.repulsions, (*class, *count), &mut open)
+    });
+    if open.len() >= if is_exclusive { count as usize } else { 1 } {
         return None;
     }
     let leaves = |class: &&ClassId| {
@@ -132,4 +139,22 @@ pub fn slow_retry(sim: &Sim<'_>, Outcome { subject, workload, row, .. }: &Outcom
     );
     (!owners.is_empty())
         .then(|| subject.edit.note("slow-retry", message, &workloads::template_path(&row.key), Origin::Introduced))
+}
+
+/// Takes from `open` as many nodes as these pods can shut by their anti-affinity. False if they can reach none.
+fn shut_most(sim: &Sim<'_>, rules: &[Repulsion], (class, count): (ClassId, u32), open: &mut Vec<NodeId>) -> bool {
+    let before = open.len();
+    for Repulsion { topology, .. } in rules.iter().filter(|rule| rule.classes.contains(&class)) {
+        let reach = &sim.scheduler.reach(class).nodes;
+        let mut sizes: BTreeMap<_, usize> =
+            reach.iter().filter_map(|node| Some((topology.domain(*node)?, 0))).collect();
+        for domain in open.iter().filter_map(|node| topology.domain(*node)) {
+            sizes.entry(domain).and_modify(|size| *size += 1);
+        }
+        let mut largest: Vec<_> = sizes.into_iter().collect();
+        largest.sort_by_key(|(_, size)| Reverse(*size));
+        let shut: BTreeSet<_> = largest.into_iter().take(count as usize).map(|(domain, _)| domain).collect();
+        open.retain(|node| topology.domain(*node).is_none_or(|domain| !shut.contains(&domain)));
+    }
+    open.len() < before
 }

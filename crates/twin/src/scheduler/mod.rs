@@ -18,6 +18,7 @@ mod sieve;
 mod tally;
 
 pub use diagnosis::{Begun, Diagnosis};
+pub use plugins::inter_pod_affinity::Repulsion;
 pub use plugins::node_resources::shortages;
 pub use plugins::node_rules::untolerated;
 pub use plugins::topology_spread::Spread;

@@ -153,7 +153,12 @@ impl Run<'_> {
                 pods.unseen = *unseen;
             }
             Decision::Create(pod) => self.create(workload, *pod),
-            Decision::GiveUp => self.pods_mut(workload).lifetime = Lifetime::Refused,
+            Decision::GiveUp => {
+                for (pod, _) in self.missing(workload) {
+                    self.note_pod(Action::Refused, Replica::pending(PodId::PHANTOM, pod));
+                }
+                self.pods_mut(workload).lifetime = Lifetime::Refused;
+            }
             Decision::Delete(batch) => {
                 let mut batch = batch.clone();
                 batch.sort_unstable();

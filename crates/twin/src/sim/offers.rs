@@ -39,11 +39,9 @@ impl Run<'_> {
                 decisions.into_iter().map(decide).collect()
             }
             Actor::Creator => {
-                let may_give_up =
-                    || self.pods(workload).lifetime == Lifetime::Applied && self.sim.workloads[workload].is_sent_once();
                 let attempt = |(pod, _)| match self.admits(workload, pod) {
                     true => Some(Decision::Create(pod)),
-                    false => may_give_up().then_some(Decision::GiveUp),
+                    false => self.may_give_up(workload).then_some(Decision::GiveUp),
                 };
                 self.missing(workload).into_iter().filter_map(attempt).map(decide).collect()
             }
@@ -60,6 +58,14 @@ impl Run<'_> {
                 (0..count).filter_map(|at| self.offer_on(actor, PodAt { workload, at })).collect()
             }
         }
+    }
+
+    /// A bare pod is sent once, and not before the one that had its name is gone.
+    fn may_give_up(&self, id: WorkloadId) -> bool {
+        let workloads = &self.sim.workloads;
+        let has_its_name =
+            |other: WorkloadId| workloads[other].key == workloads[id].key && !self.pods(other).all().is_empty();
+        self.pods(id).lifetime == Lifetime::Applied && workloads[id].is_sent_once() && !self.sim.ids().any(has_its_name)
     }
 
     /// For an actor that has just one thing to do to a pod.

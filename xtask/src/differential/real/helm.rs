@@ -42,7 +42,7 @@ impl Lane<'_> {
         let mut helm = self.start_helm(chart, &["--wait", "--timeout=10m"])?;
         let started = Instant::now();
         loop {
-            ensure!(started.elapsed() < testbed::PATIENCE * 2, "helm does not end:\n{}", helm.stderr());
+            ensure!(started.elapsed() < testbed::PATIENCE * 4, "helm does not end:\n{}", helm.stderr());
             let has_stopped = || Ok(!helm.is_running() || is_held_up(&self.view()));
             self.cluster.wait("helm to end or be held up", has_stopped).with_context(|| helm.stderr())?;
             if !helm.is_running() {

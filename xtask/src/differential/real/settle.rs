@@ -23,9 +23,10 @@ const QUIET_WHEN_COMPLETE: Duration = Duration::from_millis(300);
 const QUIET_BETWEEN_PRODS: Duration = Duration::from_millis(1100);
 /// The first may only correct a quota's count, which the second then acts on.
 const PRODS: u32 = 2;
-/// The sweep comes every 30 seconds. This makes it take any pod that has waited for two, and not for five minutes.
-pub const SWEEP_SOON: &str = "--pod-max-in-unschedulable-pods-duration=2s";
-const QUIET_FOR_A_SWEEP: Duration = Duration::from_secs(35);
+/// The sweep comes every 30 seconds. This makes it take pods that have waited for 20, and not for five minutes. With much
+/// less, it would often take one before the case is seen to be at rest, and that would go unrecorded.
+pub const SWEEP_SOON: &str = "--pod-max-in-unschedulable-pods-duration=20s";
+const QUIET_FOR_A_SWEEP: Duration = Duration::from_secs(53);
 
 impl Lane<'_> {
     pub(super) fn settle(&self) -> Result<View> {

@@ -78,13 +78,20 @@ impl Writer<'_> {
                 faults.into_iter().for_each(|(path, message)| self.reject(document, &path, message));
                 return false;
             }
-            Answer::Refused(_) if self.rules_changed => {
+            Answer::Refused(_) | Answer::OverQuota(_) if self.rules_changed => {
                 self.skip(
                     format!("server-side dry run of {key}"),
                     "it is refused now, but this change alters the rules first",
                 );
             }
-            Answer::Refused(message) => {
+            // The twin counts what is left by then.
+            Answer::OverQuota(_) if self.has_deleted_its_like(&key) => {
+                self.skip(
+                    format!("server-side dry run of {key}"),
+                    "its quota is full now, but this change deletes another of its kind first",
+                );
+            }
+            Answer::Refused(message) | Answer::OverQuota(message) => {
                 self.reject(document, &FieldPath::default(), message);
                 return false;
             }
@@ -115,6 +122,11 @@ impl Writer<'_> {
         let source = document.source.clone();
         self.record(Edit { source, recreates: method.anew, ..Edit::new(key, before, Some(after)) }, held);
         true
+    }
+
+    fn has_deleted_its_like(&self, key: &ObjectKey) -> bool {
+        let is_alike = |other: &ObjectKey| ObjectKey { name: key.name, ..*other } == *key;
+        self.written.iter().any(|(other, after)| after.is_none() && is_alike(other))
     }
 
     /// Whether writing this would alter the live object, or be refused.

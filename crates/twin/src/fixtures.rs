@@ -172,7 +172,7 @@ impl Drawer {
         let mut spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
         let rolling = |surge: u8, unavailable: u8| json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
         if kind == "DaemonSet" {
-            spec["updateStrategy"] = if self.one_in(3) { rolling(1, 0) } else { rolling(0, 1) };
+            spec["updateStrategy"] = if self.one_in(3) { rolling(1, 0) } else { rolling(0, 1 + u8::from(is_parallel)) };
             return object("apps/v1", kind, name, spec);
         }
         spec["replicas"] = self.pick(&[1, 1, 1, 2, 2, 3]).into();

@@ -162,7 +162,7 @@ fn controller_cases() -> Vec<Case> {
         "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "sandbox"},
         "handler": "sandbox", "scheduling": {"nodeSelector": {HOST: "a-0"}},
     });
-    let mut daemon = deployment("app", 1).with("/kind", "DaemonSet").with_pod("runtimeClassName", "sandbox");
+    let mut daemon = deployment("app", 1).with("/kind", "DaemonSet");
     daemon["spec"].as_object_mut().unwrap().remove("replicas");
     let apart = stateful_set("app", 3).away_from("app");
     vec![
@@ -176,8 +176,15 @@ fn controller_cases() -> Vec<Case> {
         case(
             "runtime",
             &[sandbox],
-            &[daemon],
+            &[daemon.clone().with_pod("runtimeClassName", "sandbox")],
             Stalls("wants a pod, lacks the label", "didn't match Pod's node affinity"),
+        ),
+        // Its old pod's share would do for all three, but it deletes nothing while a creation fails.
+        case(
+            "daemon-quota",
+            &[daemon.clone().cpu("500m").with_pod("nodeSelector", json!({HOST: "a-0"})), quota("requests.cpu", "500m")],
+            &[daemon.cpu("100m").with("/spec/updateStrategy/rollingUpdate/maxUnavailable", 3)],
+            Stalls("exceeded quota: most", "exceeded quota: most"),
         ),
         case("no-partition", &[bare(stateful_set("app", 3))], &[bare(stateful_set("app", 3)).bumped()], Lands),
         Case {
@@ -227,7 +234,7 @@ impl Case {
         for object in objects {
             let target = format!("{}/{}", text(&object["kind"]), name(object));
             match text(&object["kind"]) {
-                "Deployment" | "StatefulSet" => {
+                "Deployment" | "StatefulSet" | "DaemonSet" => {
                     self.kubectl(cluster, &format!("rollout status {target} --timeout=120s"))?
                 }
                 "ResourceQuota" => self.kubectl(cluster, &format!("wait {target} --for=jsonpath={{.status.used}}"))?,

@@ -21,6 +21,7 @@ mod remedies;
 mod row;
 pub(crate) mod setting;
 mod skew;
+mod slow_retry;
 mod stale_config;
 mod starts;
 mod time;

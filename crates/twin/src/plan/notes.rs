@@ -11,7 +11,7 @@ use super::answer::WorkloadPlan;
 use super::row::{Outcome, Subject};
 use super::setting::Setting;
 use super::skew::Skew;
-use super::{drift, stale_config, starts, time, traffic};
+use super::{drift, slow_retry, stale_config, starts, time, traffic};
 use crate::answer::Outage;
 use crate::cluster::{Assumption, Overlay, Store};
 use crate::kubelet;
@@ -34,7 +34,7 @@ pub fn all(
             outcome.row.min_serving = 0;
         }
         notes.append(&mut time::measure(change, outcome));
-        notes.extend(time::slow_retry(sim, outcome));
+        notes.extend(slow_retry::warning(sim, outcome));
         notes.append(&mut starts::all(overlay, outcome));
         notes.append(&mut of_workload(overlay, outcome));
         if change.may_restart.contains(&outcome.row.key) {

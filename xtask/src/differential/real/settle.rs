@@ -93,6 +93,9 @@ impl Lane<'_> {
         for quota in self.cluster.list(&self.collection("ResourceQuota"))? {
             // Only an edit of its limits has a quota counted afresh.
             self.cluster.patch(&self.path(&quota), &json!({"spec": {"hard": {"services": stamp}}}))?;
+            // A count that overlaps a pod's creation can miss it, and let one too many in.
+            let is_counted = |quota: Value| quota["status"]["hard"] == quota["spec"]["hard"];
+            self.cluster.wait("the quota to be counted", || Ok(is_counted(self.cluster.get(&self.path(&quota))?)))?;
         }
         let short = view.replica_sets.iter().filter(|set| number(&set["status"]["replicas"]) as usize != desired(set));
         let makes_pods = |workload: &Value| !matches!(text(&workload["kind"]), "Deployment" | "Pod");

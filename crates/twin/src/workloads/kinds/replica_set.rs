@@ -13,7 +13,7 @@ use crate::workloads::pod_set::PodSet;
 use crate::workloads::replica::{NewPod, PodState, Replica, Slot};
 use crate::workloads::workload::{Controller, Decision, NewPods, Revision, Workload};
 
-type Batch = SmallVec<[u32; 4]>;
+pub type Batch = SmallVec<[u32; 4]>;
 /// Past this many ways to break one tie, a search gives up.
 const MOST_BATCHES: usize = 2000;
 
@@ -117,7 +117,8 @@ fn batches(pods: &PodSet, revision: u16, excess: usize, chooser: &mut Chooser) -
     break_tie(pods, with(Ordering::Less).collect(), with(Ordering::Equal).collect(), excess, chooser)
 }
 
-fn break_tie(pods: &PodSet, certain: Batch, mut tied: Vec<u32>, size: usize, chooser: &mut Chooser) -> Vec<Batch> {
+/// Every way to fill a batch up to `size` from `tied`, or one in a sample.
+pub fn break_tie(pods: &PodSet, certain: Batch, mut tied: Vec<u32>, size: usize, chooser: &mut Chooser) -> Vec<Batch> {
     let pod = |at: u32| &pods.all()[at as usize];
     if chooser.is_sampling() {
         chooser.pick_to_delete(&mut tied, size - certain.len(), |at| pod(*at).node);

@@ -4,6 +4,7 @@ use smallvec::smallvec;
 
 use crate::choice::Chooser;
 use crate::cluster::NodeId;
+use crate::workloads::kinds::replica_set::{Batch, break_tie};
 use crate::workloads::pod_set::PodSet;
 use crate::workloads::replica::{NewPod, PodState, Replica, Slot};
 use crate::workloads::workload::{Controller, Decision, NewPods, Rounds, Workload};
@@ -17,6 +18,7 @@ pub struct DaemonSet {
     pub surge: u32,
     pub unavailable: u32,
     pub is_on_delete: bool,
+    pub has_quota: bool,
 }
 
 /// A node's pods that are not on their way out, each with its place in the set.
@@ -52,6 +54,8 @@ impl Controller for DaemonSet {
         // What it does at once, and what it does only within its limits.
         let mut found = Vec::new();
         let mut candidates = Vec::new();
+        // Without surge, the outdated pods that go whatever its limit is, and those that count against it.
+        let (mut unready, mut ready) = (Batch::new(), Vec::new());
         let mut in_flight = 0;
         let mut start = 0;
         let mut covered = 0;
@@ -74,11 +78,11 @@ impl Controller for DaemonSet {
             match (self.surge, pair.old, pair.new) {
                 (0, Some(_), Some((at, _))) => found.push(delete(at)),
                 _ if self.is_on_delete => {}
-                (0, Some((at, PodState::Ready)), None) => candidates.push(delete(at)),
+                (0, Some((at, PodState::Ready)), None) => ready.push(at as u32),
                 (0, None, Some((_, PodState::Ready))) => {}
                 (0, old, _) => {
                     in_flight += 1;
-                    found.extend(old.map(|(at, _)| delete(at)));
+                    unready.extend(old.map(|(at, _)| at as u32));
                 }
                 (_, None, _) => {}
                 (_, Some((at, PodState::Ready)), None) if !is_wanted => found.push(delete(at)),
@@ -90,12 +94,19 @@ impl Controller for DaemonSet {
                 }
             }
         }
-        let has_room = match self.surge {
-            0 => in_flight + self.nodes.len() - covered < self.unavailable as usize,
-            surge => in_flight < surge as usize,
-        };
-        if has_room {
+        if in_flight < self.surge as usize {
             found.append(&mut candidates);
+        }
+        let bare = self.nodes.len() - covered;
+        let room = (self.unavailable as usize).saturating_sub(in_flight + bare).min(ready.len());
+        if !self.has_quota && workload.revision(workload.newest()).refusal.is_none() {
+            // Every pod is created when it is wanted, so one deletion at a time ends as any batch would.
+            let going = unready.into_iter().chain(ready.into_iter().filter(|_| room > 0));
+            found.extend(going.map(|at| delete(at as usize)));
+        } else if bare == 0 && unready.len() + room > 0 {
+            // Each pass creates first, and ends there if a creation fails.
+            let size = unready.len() + room;
+            found.extend(break_tie(pods, unready, ready, size, chooser).into_iter().map(Decision::Delete));
         }
         found
     }

@@ -36,6 +36,7 @@ pub fn build(builder: &mut Builder<'_, '_>, object: &api::Workload) -> Result<Wo
     let outdated = pods.iter().filter(|pod| pod.is_active() && pod.revision == 0).count();
     if !controller.is_on_delete {
         let rolling = &strategy.rolling_update;
+        controller.has_quota = admission::quota::applies_in(builder.store(), key.namespace);
         controller.surge = rolling.max_surge.map_or(0, |surge| surge.rounded_up(desired));
         controller.unavailable = rolling.max_unavailable.unwrap_or(IntOrPercent::Int(1)).rounded_up(desired).max(1);
     } else if outdated > 0 {

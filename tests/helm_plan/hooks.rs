@@ -3,7 +3,7 @@
 use serde_json::json;
 use testbed::tools::Tool;
 
-use crate::release::{config_map, deployment, on, on_both};
+use crate::release::{Release, config_map, deployment, on, on_both};
 
 fn migration(annotations: &str, image: &str, account: &str) -> String {
     format!(
@@ -14,6 +14,14 @@ fn migration(annotations: &str, image: &str, account: &str) -> String {
 
 fn account(annotations: &str) -> String {
     format!("apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: migrator, annotations: {{{annotations}}}}}\n")
+}
+
+/// Returns once the quota has counted `used`.
+fn add_quota(release: &Release, resource: &str, hard: u32, used: u32) {
+    release.kubectl(&["create", "quota", "most", &format!("--hard={resource}={hard}")]);
+    let used = used.to_string();
+    let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"][resource] == used);
+    release.cluster.wait("the quota's count", is_counted).unwrap();
 }
 
 #[test]
@@ -67,9 +75,7 @@ fn a_hook_pod_meets_its_quota_as_the_rollout_has_it_then() {
         let hook = "apiVersion: v1\nkind: Pod\nmetadata: {name: check, annotations: {helm.sh/hook: post-upgrade}}\n\
                     spec: {restartPolicy: Never, containers: [{name: c, image: 'c:1'}]}\n";
         release.chart(&[&api("api:1", 2)]).deploy(&[]);
-        release.kubectl(&["create", "quota", "most", "--hard=pods=3"]);
-        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"]["pods"] == "2");
-        release.cluster.wait("the quota's count", is_counted).unwrap();
+        add_quota(&release, "pods", 3, 2);
 
         // The surge pod may have the last share when the hook is sent.
         let plan = release.chart(&[&api("api:2", 2), hook]).plan_both_ways(&[]).expect("may-stall");
@@ -93,9 +99,7 @@ fn a_quota_counts_the_objects_that_earlier_hooks_leave() {
         const POD: &str = "template: {spec: {containers: [{name: c, image: 'c:1'}]}}\n";
         let own = format!("apiVersion: v1\nkind: PodTemplate\nmetadata: {{name: own}}\n{POD}");
         release.chart(&[&config_map("settings", "a")]).deploy(&[]);
-        release.kubectl(&["create", "quota", "most", "--hard=count/podtemplates=1"]);
-        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"].is_object());
-        release.cluster.wait("the quota's count", is_counted).unwrap();
+        add_quota(&release, "count/podtemplates", 1, 0);
 
         release.chart(&[&hook("hook-succeeded"), &own]).plan(&[]).expect("lands");
         let plan = release.chart(&[&hook("before-hook-creation"), &own]).plan(&[]).expect("rejected");
@@ -117,9 +121,7 @@ fn a_quota_counts_a_finished_hook_job_until_helm_deletes_it() {
         };
         let (settings, late) = (config_map("settings", "a"), job("late", "post-upgrade", "before-hook-creation"));
         release.chart(&[&settings]).deploy(&[]);
-        release.kubectl(&["create", "quota", "most", "--hard=count/jobs.batch=1"]);
-        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"].is_object());
-        release.cluster.wait("the quota's count", is_counted).unwrap();
+        add_quota(&release, "count/jobs.batch", 1, 0);
 
         release.chart(&[&settings, &job("early", "pre-upgrade", "hook-succeeded"), &late]).plan(&[]).expect("lands");
         release.chart(&[&settings, &job("early", "pre-upgrade", "before-hook-creation"), &late]);
@@ -141,9 +143,7 @@ fn a_quota_counts_a_deleted_claim_while_a_pod_mounts_it() {
         let (settings, new) =
             (config_map("settings", "a"), claim("name: new, annotations: {helm.sh/hook: post-upgrade}"));
         release.chart(&[&settings, &claim("name: old")]).deploy(&[]);
-        release.kubectl(&["create", "quota", "most", "--hard=persistentvolumeclaims=1"]);
-        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"].is_object());
-        release.cluster.wait("the quota's count", is_counted).unwrap();
+        add_quota(&release, "persistentvolumeclaims", 1, 1);
         assert_eq!(release.chart(&[&settings, &new]).plan(&[]).json["rejections"], json!([]));
 
         let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "old"}}]);
@@ -163,9 +163,7 @@ fn a_hook_pod_takes_the_share_of_the_one_that_it_replaces() {
                     spec: {restartPolicy: Never, containers: [{name: c, image: 'c:1'}]}\n";
         release.chart(&[&api]).deploy(&[]);
         release.kubectl(&["run", "check", "--image=c:1"]);
-        release.kubectl(&["create", "quota", "most", "--hard=pods=2"]);
-        let is_counted = || Ok(release.live("ResourceQuota", "most")["status"]["used"]["pods"] == "2");
-        release.cluster.wait("the quota's count", is_counted).unwrap();
+        add_quota(&release, "pods", 2, 2);
         release.chart(&[&api, hook]).plan_both_ways(&[]).expect("lands");
     });
 }

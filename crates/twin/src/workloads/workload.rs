@@ -110,7 +110,7 @@ pub trait Controller: Debug + Send + Sync {
     /// Takes the steps that touch no pod and wait for nothing.
     fn adjust(&self, _workload: &Workload, _pods: &mut PodSet) {}
 
-    /// The pods that it is trying to create. Creating one sooner or later must change none of its decisions.
+    /// The pods that it is trying to create. Creating one later may hold its decisions back, but must not change them.
     fn missing(&self, workload: &Workload, pods: &PodSet) -> NewPods;
 
     /// What else it may do now: all of it in a search, and at least one in a sample.
